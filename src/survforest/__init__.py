@@ -1,0 +1,90 @@
+"""Exact, fast random survival forests, from a spreadsheet to a report."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `survforest --help` imports no numerical library.
+_SUBMODULES = {"datasets": "data.datasets", "metrics": "metrics", "plot": "plot"}
+_HOMES = {
+    "DataWarning": "errors",
+    "InputError": "errors",
+    "Surv": "data.outcome",
+    "read_table": "data.files",
+    "fit": "models.fitting",
+    "RandomSurvivalForest": "models.forest",
+    "rsf": "models.forest",
+    "ConditionalForest": "models.conditional",
+    "TunedForest": "models.tuned",
+    "BlendedForest": "models.blend",
+    "CoxPH": "models.cox",
+    "AFT": "models.aft",
+    "KaplanMeier": "models.kaplan_meier",
+    "load": "store.model_file",
+    "save": "store.model_file",
+    "from_pmml": "store.pmml",
+    "to_pmml": "store.pmml",
+    "importance": "explain.importance",
+    "interactions": "explain.importance",
+    "minimal_depth": "explain.depth",
+    "tree_table": "explain.structure",
+    "variable_use": "explain.structure",
+    "proximity": "explain.proximity",
+    "dependence": "explain.dependence",
+    "impute": "explain.imputation",
+    "shap_values": "explain.shap",
+    "stability_band": "explain.stability",
+    "compare": "evaluate.comparison",
+    "validate": "evaluate.validation",
+    "write_report": "report",
+}
+
+if TYPE_CHECKING:
+    from survforest import metrics as metrics
+    from survforest import plot as plot
+    from survforest.data import datasets as datasets
+    from survforest.data.files import read_table as read_table
+    from survforest.data.outcome import Surv as Surv
+    from survforest.errors import DataWarning as DataWarning
+    from survforest.errors import InputError as InputError
+    from survforest.evaluate.comparison import compare as compare
+    from survforest.evaluate.validation import validate as validate
+    from survforest.explain.dependence import dependence as dependence
+    from survforest.explain.depth import minimal_depth as minimal_depth
+    from survforest.explain.importance import importance as importance
+    from survforest.explain.importance import interactions as interactions
+    from survforest.explain.imputation import impute as impute
+    from survforest.explain.proximity import proximity as proximity
+    from survforest.explain.shap import shap_values as shap_values
+    from survforest.explain.stability import stability_band as stability_band
+    from survforest.explain.structure import tree_table as tree_table
+    from survforest.explain.structure import variable_use as variable_use
+    from survforest.models.aft import AFT as AFT
+    from survforest.models.blend import BlendedForest as BlendedForest
+    from survforest.models.conditional import ConditionalForest as ConditionalForest
+    from survforest.models.cox import CoxPH as CoxPH
+    from survforest.models.fitting import fit as fit
+    from survforest.models.forest import RandomSurvivalForest as RandomSurvivalForest
+    from survforest.models.forest import rsf as rsf
+    from survforest.models.kaplan_meier import KaplanMeier as KaplanMeier
+    from survforest.models.tuned import TunedForest as TunedForest
+    from survforest.report import write_report as write_report
+    from survforest.store.model_file import load as load
+    from survforest.store.model_file import save as save
+    from survforest.store.pmml import from_pmml as from_pmml
+    from survforest.store.pmml import to_pmml as to_pmml
+else:
+    __all__ = sorted([*_HOMES, *_SUBMODULES])
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"survforest.{_SUBMODULES[name]}")
+    if name in _HOMES:
+        return getattr(import_module(f"survforest.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'survforest' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, *_SUBMODULES, "__version__"])

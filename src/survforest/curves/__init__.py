@@ -1,0 +1,1 @@
+"""Risk sets and the step curves made from them."""

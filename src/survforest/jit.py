@@ -1,0 +1,74 @@
+"""How kernels are compiled and cached."""
+
+import contextlib
+import functools
+import hashlib
+import logging
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SOURCE_ROOT = Path(__file__).parents[1]
+_OWN_IMPORT = re.compile(rb"^from (survforest[\w.]*) import", re.MULTILINE)
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Without Numba's runtime a function cannot allocate, and so counts no references to its arrays.
+_INNER_OPTIONS = {**_OPTIONS, "_nrt": False, "no_cpython_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    compiled = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable, so compile in each process
+        compiled._cache = _KernelCache(function)
+    return cast(Function, compiled)
+
+
+def subkernel(function: Function) -> Function:
+    """Compile a function that only kernels call, and that allocates nothing."""
+    return cast(Function, numba.njit(**_INNER_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a subkernel into each of its callers."""
+    return cast(Function, numba.njit(forceinline=True, **_INNER_OPTIONS)(function))
+
+
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    """Numba's disk cache, which by itself misses edits to a callee in another file."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        self._cache_file._source_stamp = _source_stamp(Path(self._py_func.__code__.co_filename))
+        compiled = super().load_overload(signature, context)
+        if compiled is None:
+            _announce_compiling()
+        return compiled
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk costs the cache, not the result
+            super().save_overload(signature, compiled)
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    logging.getLogger("survforest").warning(
+        "survforest is compiling for this machine. Later runs reuse the result."
+    )
+
+
+@functools.cache
+def _source_stamp(path: Path) -> str:
+    """Hash a module with the modules of kernels and constants that it imports, at any depth."""
+    source = path.read_bytes()
+    digest = hashlib.sha256(source + repr(numba.config.BOUNDSCHECK).encode())
+    if b"numba" in source or b"survforest.jit" in source:
+        for module in _OWN_IMPORT.findall(source):
+            imported = _SOURCE_ROOT.joinpath(*module.decode().split(".")).with_suffix(".py")
+            if imported.exists():
+                digest.update(_source_stamp(imported).encode())
+    return digest.hexdigest()

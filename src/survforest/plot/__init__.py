@@ -1,0 +1,1 @@
+"""Results in, Matplotlib figures out."""

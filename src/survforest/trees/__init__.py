@@ -1,0 +1,1 @@
+"""Numba kernels that grow trees, route rows and sum leaves."""
