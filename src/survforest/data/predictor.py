@@ -1,0 +1,60 @@
+"""One column of the encoded table: where it comes from and what its numbers mean."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from survforest.data.columns import MICROSECONDS_A_DAY, Unit
+from survforest.data.expression import Expression, Name, columns_of
+from survforest.dtypes import Array, Floats
+
+Kind = Literal["number", "ordered", "factor"]
+
+
+class Predictor(NamedTuple):
+    """A factor is encoded as the position of its level, and a date as days since 1970."""
+
+    name: str
+    kind: Kind
+    expression: Expression  # without the I(), factor(), ordered() or rcs() around it
+    low: float  # the encoded training range; 0 to 0 if every value was missing
+    high: float
+    whole: bool  # training held whole numbers only
+    levels: tuple[str, ...] = ()
+    unit: Unit = "number"
+    knots: int | tuple[float, ...] | None = None  # from rcs(): their count or their positions
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The table's columns that this predictor is computed from."""
+        return columns_of(self.expression)
+
+    @property
+    def column(self) -> str | None:
+        """The table's column, if this predictor holds its values untransformed."""
+        return self.expression.name if isinstance(self.expression, Name) else None
+
+    def decode(self, values: Floats) -> Array:
+        """Return encoded values as the user's: levels, dates, durations, booleans or numbers."""
+        values = np.asarray(values, dtype=np.float64)
+        missing = np.isnan(values)
+        if self.kind != "number" or self.unit == "boolean":
+            choices = [*(self.levels or (False, True)), None]
+            codes = np.where(missing, -1, np.rint(values)).astype(np.int64)
+            return np.array(choices, dtype=object)[codes]
+        if self.unit == "number":
+            return values
+        span: Array = np.rint(values * MICROSECONDS_A_DAY).astype("timedelta64[us]")
+        return span if self.unit == "days" else np.datetime64(0, "us") + span
+
+    def show(self, value: float) -> str:
+        """Return one encoded value as short text."""
+        if np.isnan(value):
+            return "missing"
+        if self.kind == "number" and self.unit in ("number", "days"):
+            return f"{value:.6g}"
+        decoded = self.decode(np.array([value]))[0]
+        if self.unit == "date":
+            return str(pd.Timestamp(decoded).round("s")).removesuffix(" 00:00:00")
+        return str(decoded)
