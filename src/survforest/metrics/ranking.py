@@ -1,0 +1,220 @@
+"""The concordance index in O(n log n).
+
+Number the distinct event times 1..M. A row is a rival of the events in a run of those slots,
+(first, last]. Rows enter a Fenwick tree in order of risk, so each event can read off the weight
+of its rivals with a lower risk. Unweighted counts are exact up to 100 million rows.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from survforest.curves.risk_sets import censoring_curve
+from survforest.dtypes import Array, Floats, Ints, Ints32
+from survforest.jit import inlined, kernel
+
+if TYPE_CHECKING:
+    from survforest.data.outcome import Outcome
+
+
+class _Pairs(NamedTuple):
+    """Comparable pairs: an event and a rival weigh event_weight × rival_weight."""
+
+    slot: Ints32  # 0 where the row is no event
+    event_weight: Floats
+    first: Ints32
+    last: Ints32
+    rival_weight: Floats
+
+
+class Concordance:
+    """Harrell's or Uno's C, prepared once for many risk vectors. Safe to share between threads.
+
+    A pair counts when one row has an event of `cause`, no later than `horizon`, while the other
+    is at risk without one or has had a competing event. Tied risks score one half. Rows with a
+    NaN risk or a missing outcome stay out, and C is NaN when no pair is left.
+    """
+
+    def __init__(
+        self,
+        outcome: "Outcome",
+        weights: Floats | None = None,
+        cause: int = 1,
+        *,
+        horizon: float = np.inf,
+        uno: bool = False,
+    ) -> None:
+        time, status = outcome.time, outcome.status
+        weight = np.where(outcome.known, 1.0 if weights is None else weights / weights.max(), 0.0)
+        is_event = (status == cause) & (time <= horizon) & (weight > 0)
+        times = np.unique(time[is_event])
+        self._slots = times.size
+        reached = np.searchsorted(times, time, "right").astype(np.int32)
+        slot, last = reached * is_event, reached - is_event
+        first, end = np.zeros_like(last), np.full_like(last, times.size)
+        if outcome.entry is not None:
+            first = np.searchsorted(times, outcome.entry, "right").astype(np.int32)
+        competing = (status > 0) & (status != cause)
+        if not uno:
+            self._pairs = [_Pairs(slot, weight, first, np.where(competing, end, last), weight)]
+            return
+        followed = censoring_curve(outcome, weight).before(time)
+        inverse = 1 / np.where(followed > 0, followed, np.inf)
+        self._pairs = [_Pairs(slot, weight * inverse**2, first, last, weight)]
+        if competing.any():  # such a rival need only have been followed until its own event
+            rival_weight = weight * inverse * competing
+            self._pairs.append(_Pairs(slot, weight * inverse, last, end, rival_weight))
+
+    def of(self, risk: Floats) -> float:
+        """Return C for a risk per row, higher for earlier events."""
+        concordant, comparable = self.counts(risk)
+        return concordant / comparable if comparable > 0 else np.nan
+
+    def counts(self, risk: Floats) -> tuple[float, float]:
+        """Return the weight of the concordant pairs and of the comparable ones."""
+        risk, order = _ranked(risk)
+        concordant = comparable = 0.0
+        for pairs in self._pairs:
+            won, met = _count_pairs(order, risk, *pairs, np.zeros(self._slots + 1))
+            concordant, comparable = concordant + won, comparable + met
+        return concordant, comparable
+
+    def counts_by_row(self, risk: Floats) -> tuple[Floats, Floats]:
+        """Return `counts` over the pairs that hold each row. Every pair is in two rows."""
+        risk, order = _ranked(risk)
+        concordant, comparable = np.zeros((2, risk.size))
+        for pairs in self._pairs:
+            rivals, events = np.zeros((2, self._slots + 1))
+            _count_pairs_by_row(order, risk, *pairs, rivals, events, concordant, comparable)
+        return concordant, comparable
+
+    def standard_error(self, risk: Floats, groups: Ints | None = None) -> float:
+        """Return the infinitesimal jackknife error of C. Rows of a group count as one patient."""
+        influence = concordance_influence(*self.counts_by_row(risk))
+        if groups is not None:
+            influence = np.bincount(groups, influence).astype(np.float64)
+        return float(np.sqrt(np.square(influence).sum()))
+
+
+def concordance_influence(concordant: Floats, comparable: Floats) -> Floats:
+    """Return how far each row moves C, from the counts by row."""
+    total = comparable.sum()
+    if not total > 0:
+        return np.full(comparable.size, np.nan)
+    return np.asarray(2 * (concordant - comparable * (concordant.sum() / total)) / total)
+
+
+def _ranked(risk: Array) -> tuple[Floats, Ints]:
+    """Return the risks as the kernels take them, and the rows that have one, lowest first."""
+    risk = np.require(risk, np.float64, "CW")
+    missing = np.isnan(risk)
+    if not missing.any():
+        return risk, risk.argsort()
+    rows = np.flatnonzero(~missing)  # NumPy's vectorised sort is not used where there is a NaN
+    return risk, rows[risk[rows].argsort()]
+
+
+@inlined
+def _add_down(tree: Floats, slot: int, weight: float) -> None:
+    while slot > 0:
+        tree[slot] += weight
+        slot &= slot - 1
+
+
+@inlined
+def _sum_up(tree: Floats, slot: int) -> float:
+    """Return the weight that `_add_down` put at this slot or later."""
+    total = 0.0
+    while 0 < slot < tree.size:
+        total += tree[slot]
+        slot += slot & -slot
+    return total
+
+
+@inlined
+def _end_of_tie(order: Ints, risk: Floats, start: int) -> int:
+    stop = start + 1
+    while stop < order.size and risk[order[stop]] == risk[order[start]]:
+        stop += 1
+    return stop
+
+
+@kernel
+def _count_pairs(
+    order: Ints,
+    risk: Floats,
+    slot: Ints32,
+    event_weight: Floats,
+    first: Ints32,
+    last: Ints32,
+    rival_weight: Floats,
+    rivals: Floats,
+) -> tuple[float, float]:
+    """Reading the tree before and after a run of equal risks enters gives ties one half."""
+    twice_concordant = 0.0
+    start = 0
+    while start < order.size:
+        stop = _end_of_tie(order, risk, start)
+        lower = 0.0
+        for place in range(start, stop):
+            row = order[place]
+            lower += event_weight[row] * _sum_up(rivals, slot[row])
+        for place in range(start, stop):
+            row = order[place]
+            _add_down(rivals, last[row], rival_weight[row])
+            _add_down(rivals, first[row], -rival_weight[row])
+        lower_or_tied = lower
+        if stop > start + 1:
+            lower_or_tied = 0.0
+            for place in range(start, stop):
+                row = order[place]
+                lower_or_tied += event_weight[row] * _sum_up(rivals, slot[row])
+        twice_concordant += lower + lower_or_tied
+        start = stop
+    for node in range(rivals.size - 1, 0, -1):  # turns each node into its `_sum_up`
+        parent = node + (node & -node)
+        if parent < rivals.size:
+            rivals[node] += rivals[parent]
+    comparable = 0.0
+    for place in range(order.size):
+        row = order[place]
+        comparable += event_weight[row] * rivals[slot[row]]
+    return twice_concordant / 2, comparable
+
+
+@kernel
+def _count_pairs_by_row(
+    order: Ints,
+    risk: Floats,
+    slot: Ints32,
+    event_weight: Floats,
+    first: Ints32,
+    last: Ints32,
+    rival_weight: Floats,
+    rivals: Floats,
+    events: Floats,
+    concordant: Floats,
+    comparable: Floats,
+) -> None:
+    """As an event a row wins against lower risks. As a rival it wins against all the others."""
+    start = 0
+    while start < order.size:
+        stop = _end_of_tie(order, risk, start)
+        for entered in range(2):
+            for place in range(start, stop):
+                row = order[place]
+                met = _sum_up(events, first[row] + 1) - _sum_up(events, last[row] + 1)
+                as_event = event_weight[row] * _sum_up(rivals, slot[row])
+                concordant[row] += (as_event - rival_weight[row] * met) / 2
+            if not entered:
+                for place in range(start, stop):
+                    row = order[place]
+                    _add_down(rivals, last[row], rival_weight[row])
+                    _add_down(rivals, first[row], -rival_weight[row])
+                    _add_down(events, slot[row], event_weight[row])
+        start = stop
+    for place in range(order.size):
+        row = order[place]
+        met = _sum_up(events, first[row] + 1) - _sum_up(events, last[row] + 1)
+        concordant[row] += rival_weight[row] * met
+        comparable[row] += rival_weight[row] * met + event_weight[row] * _sum_up(rivals, slot[row])

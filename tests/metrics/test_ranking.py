@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from survforest.data.outcome import Surv, as_outcome
+from survforest.metrics.ranking import Concordance, concordance_influence
+from tests.naive import stats
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_concordance_matches_the_pairs(seed):
+    rng = np.random.default_rng(seed)
+    outcome, weights = stats.random_outcome(rng, causes=1 + seed % 2, entry=seed % 3 == 1)
+    risk = rng.choice([np.nan, -np.inf, 0, 1, 1.5, 2, 3, 7], len(outcome))
+    options = {"horizon": rng.choice([5, np.inf]), "uno": seed % 3 == 2}
+
+    found = Concordance(outcome, weights, **options).of(risk)
+
+    expected = stats.concordance(outcome, risk, weights, **options)
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_influence_is_the_slope_of_c_in_a_rows_weight(seed):
+    rng = np.random.default_rng(seed)
+    outcome, weights = stats.random_outcome(rng, causes=1 + seed % 2, entry=seed > 3, rows=20)
+    risk = rng.integers(0, 6, 20).astype(float)
+
+    found = concordance_influence(*Concordance(outcome, weights).counts_by_row(risk))
+
+    nudged = [stats.concordance(outcome, risk, weights * (1 + 1e-6 * row)) for row in np.eye(20)]
+    slopes = (np.array(nudged) - stats.concordance(outcome, risk, weights)) / 1e-6
+    np.testing.assert_allclose(found, slopes, atol=1e-6)
+
+
+def test_copies_of_a_patient_do_not_shrink_the_error(veteran):
+    outcome, risk = as_outcome(Surv(veteran.time, veteran.status)), -veteran.karno.to_numpy()
+    copies = np.repeat(np.arange(len(risk)), 3)
+    grouped = Concordance(outcome.take(copies)).standard_error(risk[copies], copies)
+    assert grouped == pytest.approx(Concordance(outcome).standard_error(risk))
