@@ -1,0 +1,214 @@
+"""The protocol that every model follows."""
+
+import functools
+import inspect
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+
+from survforest.data.cohort import Cohort, cohort_from_xy
+from survforest.data.schema import Schema
+from survforest.dtypes import Array, Ints
+from survforest.errors import InputError
+from survforest.models.predictions import Predictions
+from survforest.models.rows import describe_left_out, usable_rows
+from survforest.models.settings import one_of
+from survforest.models.state import State, require
+from survforest.models.summary import Summary, listed
+
+
+class SurvivalModel(Predictions, BaseEstimator):  # type: ignore[misc]
+    """A scikit-learn estimator of time to an event.
+
+    A model supplies `_fit`, `risk_of`, `survival_of`, `hazard_of`, `summary`, `_state` and
+    `_restore`. After fitting it reads its parameters from `params_`, so that `set_params`
+    changes the next fit and never this one.
+    """
+
+    takes_entry: ClassVar[bool] = False
+    takes_causes: ClassVar[bool] = False
+    uses_predictors: ClassVar[bool] = True
+    na_actions: ClassVar[tuple[str, ...]] = ("impute", "impute_all", "omit")
+
+    params_: dict[str, Any]
+    n_samples_: int
+    n_events_: int
+    n_groups_: int | None
+    events_by_cause_: Ints
+    left_out_: dict[str, int]
+    has_entry_: bool
+    has_weights_: bool
+    notes_: tuple[str, ...]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn from a table of predictors and an outcome made by `sf.Surv`."""
+        return self.fit_cohort(cohort_from_xy(X, y, sample_weight, groups))
+
+    def fit_cohort(self, cohort: Cohort) -> Self:
+        """Learn from encoded rows, leaving out those that the model cannot use."""
+        self._forget()
+        self._refuse_unsupported(cohort)
+        na_action = one_of("na_action", self._na_action(), self.na_actions)
+        keep, left_out, notes = usable_rows(cohort, na_action, self.uses_predictors)
+        rows = cohort.take(np.flatnonzero(keep)) if left_out else cohort
+        outcome = rows.outcome
+        is_event = outcome.event & outcome.known
+
+        self.params_ = {name: getattr(self, name) for name in _parameter_names(type(self))}
+        self.schema_ = rows.schema
+        self.causes_ = outcome.causes
+        self.n_samples_ = len(rows)
+        self.events_by_cause_ = np.bincount(outcome.status[is_event] - 1, None, outcome.n_causes)
+        self.n_events_ = int(self.events_by_cause_.sum())
+        self.n_groups_ = None if rows.groups is None else np.unique(rows.groups).size
+        self.unique_times_ = np.unique(outcome.time[is_event])
+        self.last_time_ = float(np.fmax.reduce(outcome.time))
+        self.left_out_ = left_out
+        self.has_entry_ = outcome.entry is not None
+        self.has_weights_ = rows.weights is not None
+        self.notes_ = (*cohort.notes, *notes)
+        try:
+            self._fit(rows)
+        except BaseException:
+            self._forget()
+            raise
+        return self
+
+    @property
+    def feature_names_in_(self) -> Array:
+        self.check_fitted()
+        return np.array(self.schema_.names, dtype=object)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.feature_names_in_)
+
+    def summary(self) -> Summary:
+        """Describe the fit, for a terminal or a notebook."""
+        raise NotImplementedError
+
+    def to_state(self, include_data: bool = False) -> dict[str, Any]:
+        """Return all that was learned, as JSON values, arrays and nested models."""
+        self.check_fitted()
+        return {
+            "schema": self.schema_.to_state(),
+            "causes": self.causes_,
+            "n_samples": self.n_samples_,
+            "events_by_cause": self.events_by_cause_,
+            "n_groups": self.n_groups_,
+            "unique_times": self.unique_times_,
+            "last_time": self.last_time_,
+            "left_out": self.left_out_,
+            "has_entry": self.has_entry_,
+            "has_weights": self.has_weights_,
+            "notes": self.notes_,
+            "fit": self._state(include_data),
+        }
+
+    def from_state(self, state: State) -> Self:
+        """Become the model that gave this state, checking all of it."""
+        self._forget()
+        self.params_ = self.get_params(deep=False)
+        self.schema_ = Schema.from_state(state["schema"])
+        self.causes_ = state.texts("causes")
+        self.n_samples_ = state.whole("n_samples", 1)
+        self.events_by_cause_ = state.array(
+            "events_by_cause", np.int64, (max(1, len(self.causes_)),), low=0, high=self.n_samples_
+        )
+        self.n_events_ = int(self.events_by_cause_.sum())
+        self.n_groups_ = state.whole("n_groups", 1) if state.has("n_groups") else None
+        self.unique_times_ = state.ascending("unique_times")
+        require(self.unique_times_.size, "it has no event times")
+        self.last_time_ = state.number("last_time", self.unique_times_[-1])
+        left_out = state.section("left_out")
+        self.left_out_ = {reason: left_out.whole(reason) for reason in left_out}
+        self.has_entry_ = state.instance("has_entry", bool)
+        self.has_weights_ = state.instance("has_weights", bool)
+        self.notes_ = state.texts("notes")
+        require(self.takes_causes or not self.causes_, "this kind of model has no causes")
+        self._restore(state.section("fit"))
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.categorical = True
+        tags.input_tags.string = True
+        return tags
+
+    def _fit(self, cohort: Cohort) -> None:
+        raise NotImplementedError
+
+    def _state(self, include_data: bool) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _restore(self, state: State) -> None:
+        raise NotImplementedError
+
+    def _na_action(self) -> Any:
+        """Return how rows with gaps are treated. A model that wraps another asks that one."""
+        return getattr(self, "na_action", "impute")
+
+    def _summarise(
+        self,
+        title: str,
+        facts: Mapping[str, Any] | None = None,
+        tables: Mapping[str, pd.DataFrame] | None = None,
+        notes: Iterable[str] = (),
+    ) -> Summary:
+        """Put what every model says about its data in front of a model's own findings."""
+        self.check_fitted()
+        data: dict[str, Any] = {}
+        if self.schema_.formula:
+            data["Formula"] = self.schema_.formula[:500]
+        data["Rows used"] = self.n_samples_
+        if self.left_out_:
+            total = sum(self.left_out_.values())
+            data["Rows left out"] = f"{total:,} ({describe_left_out(self.left_out_)})"
+        if self.n_groups_ is not None:
+            data["Groups"] = self.n_groups_
+        data["Events"] = self.n_events_
+        if self.causes_:
+            counts = zip(self.causes_, self.events_by_cause_, strict=True)
+            data["Events by cause"] = listed((f"{cause}: {n:,}" for cause, n in counts), most=20)
+        elif self.schema_.event_label:
+            data["An event is"] = self.schema_.event_label
+        data["Longest follow-up"] = self.last_time_
+        if self.has_entry_:
+            data["Delayed entry"] = "a row is at risk only after its entry time"
+        if self.has_weights_:
+            data["Weights"] = "used in the fit; the counts above are of rows"
+        if self.uses_predictors:
+            data["Predictors"] = len(self.schema_.names)
+        all_notes = tuple(dict.fromkeys((*self.notes_, *notes)))
+        return Summary(title, {**data, **(facts or {})}, dict(tables or {}), all_notes)
+
+    def _refuse_unsupported(self, cohort: Cohort) -> None:
+        name, others = type(self).__name__, "Use RandomSurvivalForest, CoxPH or KaplanMeier"
+        if cohort.outcome.entry is not None and not self.takes_entry:
+            raise InputError(f"{name} cannot honour entry times. {others}.")
+        if cohort.outcome.causes and not self.takes_causes:
+            raise InputError(
+                f"{name} cannot honour competing risks. {others}, or name one status as the event."
+            )
+
+    def _forget(self) -> None:
+        """Drop the last fit, with whatever was computed from it on demand."""
+        cached = _cached_names(type(self))
+        for name in [name for name in vars(self) if name.endswith("_") or name in cached]:
+            delattr(self, name)
+
+
+@functools.cache
+def _parameter_names(kind: Any) -> list[str]:
+    return list(inspect.signature(kind).parameters)
+
+
+@functools.cache
+def _cached_names(kind: Any) -> set[str]:
+    members = (member for ancestor in kind.__mro__ for member in vars(ancestor).items())
+    return {name for name, member in members if isinstance(member, functools.cached_property)}

@@ -1,0 +1,25 @@
+"""Fitting any model from a formula."""
+
+from typing import Any, TypeVar
+
+from survforest.data.cohort import cohort_from_formula
+from survforest.errors import InputError
+from survforest.models.base import SurvivalModel
+
+Model = TypeVar("Model", bound=SurvivalModel)
+
+
+def fit(
+    model: Model, formula: str, data: Any, *, groups: str | None = None, weights: str | None = None
+) -> Model:
+    """Fit `model` to a table and return it.
+
+    `groups` and `weights` name columns of `data`. The model keeps the formula, so it predicts
+    from raw tables: `fit(CoxPH(), "Surv(time, status == 2) ~ age + log(bili)", pbc).predict(pbc)`.
+    """
+    if not isinstance(model, SurvivalModel):
+        raise InputError(
+            "The first argument must be a survforest model, such as sf.CoxPH() with its "
+            f"brackets, but it is {repr(model)[:80]}."
+        )
+    return model.fit_cohort(cohort_from_formula(formula, data, groups=groups, weights=weights))

@@ -1,0 +1,220 @@
+"""Every public prediction, built from the few array methods that a model supplies."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import NotFittedError
+
+from survforest.curves.steps import median_time, restricted_mean
+from survforest.data.limits import require_memory
+from survforest.data.outcome import as_outcome, cause_code
+from survforest.data.schema import Encoded, Schema
+from survforest.dtypes import Array, Floats
+from survforest.errors import DataWarning, InputError
+from survforest.metrics.ranking import Concordance
+from survforest.models.arguments import checked_times, one_time, patient_per_row, time_per_row
+from survforest.models.conditioning import (
+    Curves,
+    incidence_given,
+    survival_along,
+    survival_given,
+)
+from survforest.models.step_function import step_functions
+from survforest.parallel import batches_of
+
+_BLOCK_CELLS = 1 << 21  # rows × times held at once on the way to one number per row
+
+
+class Predictions:
+    """The predicting half of `SurvivalModel`.
+
+    Methods that end in `_of` take encoded rows, ascending distinct times and a status code for
+    the cause. They check nothing, and their curves are new arrays of rows × times.
+    """
+
+    past_follow_up: ClassVar[str] = "Curves stay flat from there on, for lack of data."
+
+    schema_: Schema
+    causes_: tuple[str, ...]
+    unique_times_: Floats
+    last_time_: float
+
+    def risk_of(self, x: Floats, cause: int = 1) -> Floats:
+        raise NotImplementedError
+
+    def survival_of(self, x: Floats, times: Floats) -> Floats:
+        raise NotImplementedError
+
+    def hazard_of(self, x: Floats, times: Floats) -> Floats:
+        raise NotImplementedError
+
+    def incidence_of(self, x: Floats, times: Floats, cause: int = 1) -> Floats:
+        return 1.0 - self.survival_of(x, times)
+
+    def log_survival_of(self, x: Floats, times: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.survival_of(x, times))
+
+    def median_of(self, x: Floats) -> Floats:
+        return reduce_curves(self.survival_of, x, self.unique_times_, median_time)
+
+    def rmst_of(self, x: Floats, horizon: float) -> Floats:
+        times = self.unique_times_[: np.searchsorted(self.unique_times_, horizon) + 1]
+        return reduce_curves(self.survival_of, x, times, partial(restricted_mean, horizon=horizon))
+
+    def predict(self, X: Any, *, cause: Any = None) -> Floats:
+        """Return a risk score for each row: the higher, the earlier the event."""
+        x = self._encode(X).x
+        return self.risk_of(x, cause_code(self.causes_, cause))
+
+    def predict_survival(self, X: Any, times: Any = None, *, given: Any = None) -> pd.DataFrame:
+        """Return the chance of no event by each time: a row per row of X, a column per time.
+
+        `times` defaults to the training event times. With `given` (a time, a time per row or a
+        column's name), the chance is for a patient known to be free of events at that time.
+        """
+        rows = self._encode(X)
+        if given is None:
+            return self._curve_frame(partial(self.survival_of, rows.x), rows.index, times)
+        since = time_per_row(given, "given", X, len(rows.x))
+        curves = partial(survival_given, self.log_survival_of, rows.x, given=since)
+        return self._curve_frame(curves, rows.index, times)
+
+    def predict_cumulative_hazard(self, X: Any, times: Any = None) -> pd.DataFrame:
+        """Return the cumulative hazard of any event, laid out as `predict_survival`."""
+        rows = self._encode(X)
+        return self._curve_frame(partial(self.hazard_of, rows.x), rows.index, times)
+
+    def predict_incidence(
+        self, X: Any, times: Any = None, *, cause: Any = None, given: Any = None
+    ) -> pd.DataFrame:
+        """Return the chance of an event of one cause by each time, as `predict_survival` does."""
+        rows = self._encode(X)
+        incidence = partial(self.incidence_of, cause=cause_code(self.causes_, cause))
+        if given is None:
+            return self._curve_frame(partial(incidence, rows.x), rows.index, times)
+        since = time_per_row(given, "given", X, len(rows.x))
+        curves = partial(incidence_given, incidence, self.survival_of, rows.x, given=since)
+        return self._curve_frame(curves, rows.index, times)
+
+    def predict_survival_path(
+        self, X: Any, start: Any, times: Any = None, *, groups: Any = None
+    ) -> pd.DataFrame:
+        """Return survival along paths of changing predictors: a row per patient.
+
+        Each row of X holds from its `start` until the same patient's next row, and the last one
+        holds on. A curve is 1 until the patient's first start. `start` and `groups` are column
+        names or lists. Without `groups`, all the rows are one patient's.
+        """
+        x = self._encode(X).x
+        patient, labels = patient_per_row(groups, X, len(x))
+        starts = time_per_row(start, "start", X, len(x))
+        curves = partial(survival_along, self.log_survival_of, x, start=starts, patient=patient)
+        return self._curve_frame(curves, labels, times, working_rows=3 * len(x))
+
+    def predict_median(self, X: Any) -> pd.Series:
+        """Return the first time at which survival is one half or less: inf if it never is."""
+        rows = self._encode(X)
+        return pd.Series(self.median_of(rows.x), rows.index, name="median")
+
+    def predict_rmst(self, X: Any, horizon: float) -> pd.Series:
+        """Return the restricted mean: the time free of events expected before `horizon`."""
+        rows = self._encode(X)
+        horizon = one_time(horizon, "horizon")
+        self._warn_past_follow_up(horizon, stacklevel=3)
+        return pd.Series(self.rmst_of(rows.x, horizon), rows.index, name="rmst")
+
+    def predict_survival_function(self, X: Any, return_array: bool = False) -> Array:
+        """Return a callable curve for each row, or an array of rows × `unique_times_`."""
+        return self._functions(self.survival_of, X, 1.0, return_array)
+
+    def predict_cumulative_hazard_function(self, X: Any, return_array: bool = False) -> Array:
+        """Return a callable curve for each row, or an array of rows × `unique_times_`."""
+        return self._functions(self.hazard_of, X, 0.0, return_array)
+
+    def score(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, cause: Any = None
+    ) -> float:
+        """Return Harrell's C. A model fitted from a formula can find the outcome in X."""
+        risk = self.predict(X, cause=cause)
+        outcome = self.schema_.encode_outcome(X) if y is None else as_outcome(y)
+        if outcome is None:
+            raise InputError("The table has no outcome to score against. Give y=sf.Surv(...).")
+        if len(outcome) != risk.size:
+            raise InputError(f"X has {risk.size:,} rows, but y has {len(outcome):,}.")
+        if sample_weight is not None:
+            sample_weight = time_per_row(sample_weight, "sample_weight", X, risk.size)
+        outcome = outcome.with_causes(self.causes_)
+        return Concordance(outcome, sample_weight, cause_code(self.causes_, cause)).of(risk)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "schema_" in vars(self)
+
+    def check_fitted(self) -> None:
+        """Raise NotFittedError unless the model has been fitted."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet. "
+                "Call its fit(X, y), or sf.fit(model, formula, data)."
+            )
+
+    def _encode(self, X: Any) -> Encoded:
+        self.check_fitted()
+        return self.schema_.encode(X)
+
+    def _curve_frame(
+        self,
+        curves_at: Callable[[Floats], Floats],
+        index: pd.Index,
+        times: Any,
+        working_rows: int = 0,
+    ) -> pd.DataFrame:
+        """Return `curves_at(ascending distinct times)` with the columns that the user asked for."""
+        asked = self.unique_times_.copy() if times is None else checked_times(times)
+        if asked.size == 0:
+            raise InputError("times is empty. Give at least one time, or leave it out.")
+        self._warn_past_follow_up(asked.max(), stacklevel=4)
+        _require_room(max(len(index), working_rows), asked.size)
+        distinct, column = np.unique(asked, return_inverse=True)
+        curves = curves_at(distinct)
+        if not np.array_equal(distinct, asked):
+            curves = curves[:, column]
+        return pd.DataFrame(curves, index, pd.Index(asked, name="time"), copy=False)
+
+    def _functions(self, curves_of: Curves, X: Any, start: float, return_array: bool) -> Array:
+        x = self._encode(X).x
+        _require_room(len(x), self.unique_times_.size)
+        curves = curves_of(x, self.unique_times_)
+        return curves if return_array else step_functions(self.unique_times_, curves, start)
+
+    def _warn_past_follow_up(self, time: float, stacklevel: int) -> None:
+        if time > self.last_time_:
+            warnings.warn(
+                f"Time {time:g} is past the end of follow-up, at {self.last_time_:g}. "
+                + self.past_follow_up,
+                DataWarning,
+                stacklevel=stacklevel,
+            )
+
+
+def reduce_curves(
+    curves_of: Curves, x: Floats, times: Floats, reduce: Callable[[Floats, Floats], Floats]
+) -> Floats:
+    """Return `reduce(times, curves)` for every row, holding only a block of curves at a time."""
+    values = np.empty(len(x))
+    for block in batches_of(len(x), _BLOCK_CELLS // max(1, times.size)):
+        rows = slice(block.start, block.stop)
+        values[rows] = reduce(times, curves_of(np.asfortranarray(x[rows]), times))
+    return values
+
+
+def _require_room(n_rows: int, n_times: int) -> None:
+    require_memory(
+        8 * n_rows * n_times,
+        f"A table of curves for {n_rows:,} rows at {n_times:,} times",
+        "Ask for fewer times with times=[...], or predict a part of the rows at a time.",
+    )

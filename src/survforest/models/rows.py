@@ -1,0 +1,60 @@
+"""Which rows of a cohort a model learns from."""
+
+import numpy as np
+
+from survforest.data.cohort import Cohort
+from survforest.dtypes import Bools
+from survforest.errors import InputError
+from survforest.models.summary import listed
+
+
+def usable_rows(
+    cohort: Cohort, na_action: str, uses_predictors: bool
+) -> tuple[Bools, dict[str, int], tuple[str, ...]]:
+    """Return the rows to keep, the number left out for each reason, and notes on them."""
+    reasons = {}
+    if cohort.weights is not None:
+        reasons["weight 0"] = cohort.weights == 0
+    if na_action != "impute_all":
+        reasons["a missing outcome"] = ~cohort.outcome.known
+    elif cohort.outcome.entry is not None:
+        reasons["a missing entry time"] = np.isnan(cohort.outcome.entry)
+    notes = []
+    if uses_predictors and (gaps := np.isnan(cohort.x)).any():
+        reasons["no predictor values"] = empty = gaps.all(axis=1)
+        if empty.any():  # by position, since a row's label may identify the patient
+            rows = listed(np.flatnonzero(empty))
+            notes.append(f"Rows with no predictor values, counting from 0: {rows}.")
+        if na_action == "omit":
+            reasons["a missing predictor"] = gaps.any(axis=1)
+            counts = gaps.sum(axis=0)
+            worst = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+            columns = listed(f"{cohort.schema.names[j]} ({counts[j]:,})" for j in worst)
+            notes.append(f"Only complete rows are used. Missing values: {columns}.")
+
+    keep = np.ones(len(cohort), dtype=bool)
+    left_out = {}
+    for reason, applies in reasons.items():
+        if count := int(np.count_nonzero(keep & applies)):
+            left_out[reason] = count
+            keep &= ~applies
+    if not (keep & cohort.outcome.event & cohort.outcome.known).any():
+        raise InputError(_no_events(len(cohort), left_out, notes))
+    return keep, left_out, tuple(notes)
+
+
+def describe_left_out(left_out: dict[str, int]) -> str:
+    """Put the counts in words: "3 with a missing outcome, 1 with weight 0"."""
+    return ", ".join(f"{count:,} with {reason}" for reason, count in left_out.items())
+
+
+def _no_events(n_rows: int, left_out: dict[str, int], notes: list[str]) -> str:
+    if not left_out:
+        return f"There are no events among the {n_rows:,} rows. Check which status is the event."
+    sentences = [
+        f"No events remain after leaving out {describe_left_out(left_out)}, of {n_rows:,} rows.",
+        *notes,
+    ]
+    if "a missing predictor" in left_out:
+        sentences.append('Drop the columns with many gaps, or use na_action="impute".')
+    return " ".join(sentences)
