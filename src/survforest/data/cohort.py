@@ -1,20 +1,167 @@
-"""A table made ready for fitting."""
+"""A table made ready for fitting: checked once, and held as arrays."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from survforest.data.outcome import Outcome
+from survforest.data.columns import Column, read_column
+from survforest.data.evaluator import Evaluator
+from survforest.data.expression import columns_of
+from survforest.data.formula import Term, read_outcome_formula, read_terms
+from survforest.data.learning import learn_predictors
+from survforest.data.outcome import Outcome, as_outcome
+from survforest.data.parser import parse_formula
+from survforest.data.predictor import Predictor
+from survforest.data.response import evaluate_outcome, read_groups, read_weights
 from survforest.data.schema import Schema
-from survforest.dtypes import Floats, Ints
+from survforest.data.status import refuse_overlaps
+from survforest.data.table import Table
+from survforest.dtypes import Array, Floats, Ints
+from survforest.errors import InputError
+
+_FEWEST_TIMES_TO_SPOT_A_LEAK = 20
 
 
 @dataclass(frozen=True)
 class Cohort:
-    x: Floats
+    """Every row of the table, usable or not. Models decide which to leave out."""
+
+    x: Floats  # rows × predictors in Fortran order, private and writable; NaN is missing
     outcome: Outcome
     schema: Schema
     weights: Floats | None
     groups: Ints | None
     index: pd.Index
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # sentences for the summary
+
+    def __len__(self) -> int:
+        return len(self.outcome)
+
+    def take(self, rows: Array | slice) -> "Cohort":
+        """Return a copy of the rows given by positions, a mask or a slice, with the same schema."""
+        if isinstance(rows, slice) or np.asarray(rows).dtype == bool:
+            rows = np.arange(len(self))[rows]
+        return Cohort(
+            self.x.T.take(rows, axis=1).T,
+            self.outcome.take(rows),
+            self.schema,
+            None if self.weights is None else self.weights[rows],
+            None if self.groups is None else self.groups[rows],
+            self.index.take(rows),
+            self.notes,
+        )
+
+
+def cohort_from_xy(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Cohort:
+    """Return the cohort of a table of predictors, or None for none, and an outcome array."""
+    outcome = as_outcome(y)
+    table = Table(np.empty((len(outcome), 0)) if X is None else X)
+    _require_length(table, len(outcome), "y")
+    weights = None if sample_weight is None else _beside(table, sample_weight, "sample_weight")
+    members = None if groups is None else _beside(table, groups, "groups")
+    label = f"status = {' or '.join(outcome.causes)}" if outcome.causes else "event = True"
+    _require_events(outcome, label)
+
+    evaluator = Evaluator(table)
+    predictors, x = learn_predictors(evaluator, list(zip(table.names)), (), keep_empty=True)
+    if table.named:
+        _refuse_time_among(predictors, x, outcome.time)
+    schema = Schema(
+        predictors,
+        event_label=label,
+        causes=outcome.causes,
+        readings=evaluator.readings,
+        inputs=tuple(table.names),
+        named=table.named,
+    )
+    return _assemble(evaluator, x, outcome, schema, weights, members)
+
+
+def cohort_from_formula(
+    formula: str, data: Any, *, groups: str | None = None, weights: str | None = None
+) -> Cohort:
+    """Return the cohort that a formula describes. `groups` and `weights` name columns."""
+    left, right = parse_formula(formula)
+    table = Table(data)
+    response = read_outcome_formula(left, table)
+    groups, weights = _column_name(table, groups, "groups"), _column_name(table, weights, "weights")
+    reserved = {*response.columns, groups, weights}
+    terms, named = read_terms(right, table, [name for name in table.names if name not in reserved])
+    _refuse_outcome_among(terms, set(response.columns))
+
+    evaluator = Evaluator(table)
+    outcome, label = evaluate_outcome(response, evaluator)
+    _require_events(outcome, label)
+    predictors, x = learn_predictors(evaluator, terms, named, keep_empty=False)
+    schema = Schema(
+        predictors, formula, label, outcome.causes, response, groups, weights, evaluator.readings
+    )
+    columns = (None if name is None else evaluator.column(name) for name in (weights, groups))
+    return _assemble(evaluator, x, outcome, schema, *columns)
+
+
+def _assemble(
+    evaluator: Evaluator,
+    x: Floats,
+    outcome: Outcome,
+    schema: Schema,
+    weight_column: Column | None = None,
+    group_column: Column | None = None,
+) -> Cohort:
+    index = evaluator.table.index
+    weights = groups = None
+    if weight_column is not None:
+        weights = read_weights(weight_column, schema.weight_column or "sample_weight", index)
+    if group_column is not None:
+        groups = read_groups(group_column, schema.group_column or "groups", index)
+        if outcome.entry is not None:
+            refuse_overlaps(outcome.entry, outcome.time, groups, index)
+    return Cohort(x, outcome, schema, weights, groups, index, tuple(evaluator.notes))
+
+
+def _beside(table: Table, values: Any, name: str) -> Column:
+    column = read_column(values, name)
+    _require_length(table, len(column), name)
+    return column
+
+
+def _require_length(table: Table, length: int, name: str) -> None:
+    if length != len(table):
+        raise InputError(f"X has {len(table):,} rows but {name} has {length:,}. They must match.")
+
+
+def _column_name(table: Table, name: str | None, role: str) -> str | None:
+    if name is not None and not isinstance(name, str):
+        raise InputError(f"With a formula, {role} is the name of a column. Add it to the table.")
+    return None if name is None else table.find(name)
+
+
+def _require_events(outcome: Outcome, label: str) -> None:
+    if not (outcome.event & outcome.known).any():
+        raise InputError(
+            f"There are no events: none of the {len(outcome):,} rows has both a time and {label}. "
+            "Check which value of the status is the event."
+        )
+
+
+def _refuse_outcome_among(terms: list[Term], outcome_columns: set[str]) -> None:
+    for variable in {variable for term in terms for variable in term}:
+        columns = (variable,) if isinstance(variable, str) else columns_of(variable.expression)
+        if not outcome_columns.isdisjoint(columns):
+            raise InputError(
+                f"{min(outcome_columns.intersection(columns))!r} is part of the outcome, so it "
+                "cannot also be a predictor. Remove it from the right of ~."
+            )
+
+
+def _refuse_time_among(predictors: tuple[Predictor, ...], x: Floats, time: Floats) -> None:
+    row = int(np.argmax(~np.isnan(time)))
+    for position in np.flatnonzero(x[row] == time[row]):
+        same = np.array_equal(x[:, position], time, equal_nan=True)
+        if same and len(np.unique(time)) >= _FEWEST_TIMES_TO_SPOT_A_LEAK:
+            raise InputError(
+                f"Column {predictors[position].name!r} of X equals the time in y, so it cannot "
+                "be a predictor. Drop the outcome's columns from X."
+            )

@@ -25,6 +25,9 @@ class Numbers:
     values: Floats
     unit: Unit = "number"
 
+    def __len__(self) -> int:
+        return len(self.values)
+
 
 @dataclass(frozen=True, slots=True)
 class Labels:
@@ -34,6 +37,9 @@ class Labels:
     names: list[str]
     declared: bool = False  # a categorical column, whose levels stand as given
     ordered: bool = False
+
+    def __len__(self) -> int:
+        return len(self.codes)
 
     def spread(self, per_name: Any) -> Floats:
         """Return each row's entry of a list that has one number for each name."""

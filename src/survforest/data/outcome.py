@@ -1,12 +1,15 @@
 """What happened to each row, and when."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from survforest.data.columns import cell_text
+from survforest.data import status
+from survforest.data.columns import Column, cell_text, read_column
 from survforest.data.levels import match_levels
 from survforest.dtypes import Array, Bools, Floats, Ints32
 from survforest.errors import InputError
@@ -49,6 +52,8 @@ class Outcome:
         """Return the outcome with its causes numbered as in `causes`, a fitted model's."""
         if causes == self.causes:
             return self
+        if not self.causes and not self.event.any():
+            return replace(self, causes=causes)
         if not (causes and self.causes):
             raise InputError(
                 "Either both the model's outcome and this one declare competing risks, or "
@@ -80,23 +85,80 @@ class Outcome:
 
 
 def Surv(time: Any, event: Any, *, entry: Any = None, censored: Any = None) -> Array:
-    """Return the outcome `y` of a model, as a structured array."""
-    status = np.nan_to_num(np.asarray(event, dtype=float), nan=-1).astype(np.int32)
-    causes = () if censored is None else tuple(str(k + 1) for k in range(status.max()))
-    entry = None if entry is None else np.asarray(entry, dtype=float)
-    return Outcome(np.asarray(time, dtype=float), status, entry, causes).to_array()
+    """Return the outcome `y` of a model, as a structured array.
+
+    `time` holds numbers or durations (read as days). `event` holds 0/1, true/false or yes/no.
+    With `censored`, it holds any values: that one is censoring, and each other is a competing
+    cause. With `entry`, a row is at risk from then on. Missing values stay missing.
+    """
+    given = {"time": time, "event": event} | ({} if entry is None else {"entry": entry})
+    index = time.index if isinstance(time, pd.Series) else None
+    names = {role: _name_of(values, role) for role, values in given.items()}
+    columns = {role: read_column(values, names[role]) for role, values in given.items()}
+    lengths = {role: len(column) for role, column in columns.items()}
+    if len(set(lengths.values())) > 1:
+        found = ", ".join(f"{role} has {length:,}" for role, length in lengths.items())
+        raise InputError(f"Surv() needs the same number of rows throughout, but {found}.")
+    parts = {role: (columns[role], names[role]) for role in given}
+    censored = None if censored is None else cell_text(censored)
+    return read_outcome(parts, censored, index)[0].to_array()
+
+
+def _name_of(values: Any, role: str) -> str:
+    name = getattr(values, "name", None)
+    return name if isinstance(name, str) and name else role
+
+
+def read_outcome(
+    parts: Mapping[str, tuple[Column, str]],
+    censored: str | None,
+    index: pd.Index | None,
+    *,
+    complete: bool = True,
+) -> tuple[Outcome, str]:
+    """Return the outcome in the named columns "time", "event" and "entry", and its event value."""
+    time = status.read_times(*parts["time"], index)
+    entry = None
+    if "entry" in parts:
+        entry = status.read_times(*parts["entry"], index)
+        status.require_exit_after_entry(entry, time, (parts["entry"][1], parts["time"][1]), index)
+    if censored is None:
+        codes, event = status.read_events(*parts["event"], index)
+        return Outcome(time, codes, entry), event
+    codes, causes = status.read_causes(*parts["event"], index, censored, complete=complete)
+    return Outcome(time, codes, entry, causes), " or ".join(causes)
 
 
 def as_outcome(y: Any) -> Outcome:
     """Return the outcome held in an array from `Surv` or from scikit-survival."""
     if isinstance(y, Outcome):
         return y
-    names = y.dtype.names
-    status = y["status"] if "status" in names[2:] else y[names[0]]
-    field = y.dtype.fields.get("status", ())
-    causes = tuple(json.loads(field[2].removeprefix(_CAUSES_TITLE))) if len(field) > 2 else ()
-    entry = y["entry"].copy() if "entry" in names else None
-    return Outcome(y[names[1]].astype(float), status.astype(np.int32), entry, causes)
+    names = (y.dtype.names or ()) if isinstance(y, np.ndarray) and y.ndim == 1 else ()
+    if len(names) < 2 or not set(names[2:]) <= {"entry", "status"}:
+        raise InputError(
+            "y must be the array that sf.Surv(time, event) gives, or one of scikit-survival's, "
+            f"not {'None' if y is None else f'this {type(y).__name__}'}."
+        )
+    event, time = names[:2]
+    if y.dtype[time].kind == "b":
+        event, time = time, event
+    if y.dtype[event].kind != "b":
+        raise InputError(
+            f"Neither {event!r} nor {time!r} in y holds true and false, so it is not clear which "
+            "is the event. Build y with sf.Surv(time, event)."
+        )
+    roles = {"time": time, "event": event} | ({"entry": "entry"} if "entry" in names[2:] else {})
+    parts = {role: (read_column(y[name], name), name) for role, name in roles.items()}
+    outcome = read_outcome(parts, None, None)[0]
+    if "status" not in names[2:]:
+        return outcome
+    title = y.dtype.fields["status"][2:]
+    causes = tuple(json.loads(title[0].removeprefix(_CAUSES_TITLE))) if title else ()
+    codes = y["status"]
+    valid = np.isin(codes, range(-1, max(1, len(causes)) + 1)).all()
+    if not (valid and np.array_equal(codes > 0, outcome.event)):
+        raise InputError("The fields of y disagree about the events. Build y anew with sf.Surv().")
+    return replace(outcome, status=codes.astype(np.int32), causes=causes)
 
 
 def cause_code(causes: tuple[str, ...], cause: object) -> int:

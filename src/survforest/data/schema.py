@@ -1,12 +1,147 @@
-from dataclasses import dataclass
+"""All that a fitted model remembers about its table, and needs in order to read another."""
 
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from survforest.data import schema_state
+from survforest.data.encoding import Encoded, Source, checked_ranges, fill_matrix
+from survforest.data.evaluator import Evaluator
+from survforest.data.formula import OutcomeFormula
+from survforest.data.outcome import Outcome
 from survforest.data.predictor import Predictor
+from survforest.data.response import evaluate_outcome, read_groups, read_weights
+from survforest.data.status import refuse_overlaps
+from survforest.data.table import Table, listing
+from survforest.dtypes import Floats, Ints
+from survforest.errors import DataWarning, InputError
 
-__all__ = ["Predictor", "Schema"]
+__all__ = ["Encoded", "Predictor", "Schema"]
 
 
 @dataclass(frozen=True)
 class Schema:
+    """The predictors, and how the table's columns were read. It holds no rows."""
+
     predictors: tuple[Predictor, ...]
     formula: str | None = None
-    event_label: str = ""
+    event_label: str = ""  # what counted as the event, for the summary: "status == 2"
+    causes: tuple[str, ...] = ()
+    outcome: OutcomeFormula | None = None
+    group_column: str | None = None
+    weight_column: str | None = None
+    # By column: "text", "boolean", "days", "date", or "dmy" or "mdy" for dates spelt that way.
+    # A column of plain numbers has no entry.
+    readings: Mapping[str, str] = field(default_factory=dict)
+    inputs: tuple[str, ...] = ()  # the columns of X in fit(X, y), with those left out
+    named: bool = True  # False if X was an array, whose columns go by position
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple([predictor.name for predictor in self.predictors])
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The table's columns that the predictors are computed from."""
+        return tuple(dict.fromkeys(name for p in self.predictors for name in p.columns))
+
+    @cached_property
+    def outcome_columns(self) -> tuple[str, ...]:
+        return () if self.outcome is None else self.outcome.columns
+
+    @cached_property
+    def _known(self) -> frozenset[str]:
+        extras = filter(None, (self.group_column, self.weight_column))
+        return frozenset([*self.columns, *self.outcome_columns, *self.inputs, *extras])
+
+    @cached_property
+    def _sources(self) -> list[Source]:
+        return [(p.kind == "number" and p.column) or p for p in self.predictors]
+
+    def encode(self, frame: Any, *, warn: bool = True) -> Encoded:
+        """Return new rows as the training rows were encoded. Each row stands alone."""
+        table = self._table(frame)
+        spellings = self._spellings(table, self.columns)
+        if absent := [name for name, found in spellings.items() if found is None]:
+            others = f" It also needs {listing(list(map(repr, absent[1:])))}." if absent[1:] else ""
+            advice = f"The model needs it; an empty column stands for unknown values.{others}"
+            raise table.absent(absent[0], advice, self._known)
+        evaluator = Evaluator(table, "predict", self.readings, _found(spellings))
+        x = fill_matrix(evaluator, self._sources)
+        checked_ranges(evaluator, self._sources, x)
+        encoded = Encoded(x, table.index, self.predictors, evaluator.unseen)
+        if warn and encoded.unseen:
+            warnings.warn(encoded.unseen_message(), DataWarning, stacklevel=3)
+        return encoded
+
+    def encode_outcome(self, frame: Any) -> Outcome | None:
+        """Return the frame's outcome with the training causes' codes; None without its columns."""
+        evaluator = self._scorer(frame, self.outcome_columns)
+        if evaluator is None or self.outcome is None:
+            return None
+        outcome = evaluate_outcome(self.outcome, evaluator)[0].with_causes(self.causes)
+        if outcome.entry is not None and (groups := self.encode_groups(frame)) is not None:
+            refuse_overlaps(outcome.entry, outcome.time, groups, evaluator.table.index)
+        return outcome
+
+    def encode_groups(self, frame: Any) -> Ints | None:
+        """Return the rows' groups, if training had a column of them and the frame has it too."""
+        name = self.group_column
+        if name is None or (evaluator := self._scorer(frame, [name])) is None:
+            return None
+        return read_groups(evaluator.column(name), name, evaluator.table.index)
+
+    def encode_weights(self, frame: Any) -> Floats | None:
+        """Return the rows' weights, if training had a column of them and the frame has it too."""
+        name = self.weight_column
+        if name is None or (evaluator := self._scorer(frame, [name])) is None:
+            return None
+        return read_weights(evaluator.column(name), name, evaluator.table.index)
+
+    def _table(self, frame: Any) -> Table:
+        table = Table(frame)
+        by_name = table.named and (self.named or self._known <= table.positions.keys())
+        if by_name or not self.predictors:
+            return table
+        expected = self.inputs or self.columns
+        if not self.inputs and not all(predictor.column for predictor in self.predictors):
+            raise InputError("The model's formula computes terms from named columns. Pass a frame.")
+        if len(table.names) != len(expected):
+            raise InputError(
+                f"X has {len(table.names)} features, but the model is expecting {len(expected)} "
+                f"features as input: {listing(expected)}."
+            )
+        table.rename(expected)
+        return table
+
+    def _spellings(self, table: Table, names: Iterable[str]) -> dict[str, str | None]:
+        """Return the table's spelling, or None, of each name that it does not have exactly."""
+        spellings: dict[str, str | None] = {}
+        taken = set(self._known) if not table.positions.keys() >= set(names) else set()
+        for name in names:
+            if name not in table.positions:
+                spellings[name] = found = table.lookup(name, taken)
+                taken.add(found or name)
+        return spellings
+
+    def _scorer(self, frame: Any, names: Iterable[str]) -> Evaluator | None:
+        table = Table(frame)
+        spellings = self._spellings(table, names)
+        if None in spellings.values():
+            return None
+        return Evaluator(table, "score", self.readings, _found(spellings))
+
+    def to_state(self) -> dict[str, Any]:
+        """Return the schema as plain JSON values."""
+        return schema_state.write(self)
+
+    @classmethod
+    def from_state(cls, state: Any) -> "Schema":
+        """Return the schema that `to_state` described, or raise InputError if it cannot be one."""
+        return cls(**schema_state.read(state))
+
+
+def _found(spellings: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: found for name, found in spellings.items() if found is not None}

@@ -1,0 +1,243 @@
+"""Deciding, once and from the whole training table, what each predictor is."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import product
+
+import numpy as np
+
+from survforest.data import cells
+from survforest.data.columns import Labels, Numbers, Unit, as_labels
+from survforest.data.encoding import Source, checked_ranges, fill_matrix
+from survforest.data.evaluator import Evaluator
+from survforest.data.expression import (
+    Expression,
+    Indicator,
+    Name,
+    Operation,
+    quote_name,
+    title,
+)
+from survforest.data.formula import Term, Variable
+from survforest.data.levels import in_order, match_levels, merge_spellings
+from survforest.data.predictor import Kind, Predictor
+from survforest.data.table import listing
+from survforest.dtypes import Floats
+from survforest.errors import InputError
+
+MAX_INTERACTION_COLUMNS = 1_000
+_FEWEST_ROWS_OF_AN_IDENTIFIER = 4
+
+
+def learn_predictors(
+    evaluator: Evaluator, terms: Sequence[Term], named: Collection[str], *, keep_empty: bool
+) -> tuple[tuple[Predictor, ...], Floats]:
+    """Return the terms' predictors and their matrix.
+
+    A column that is not `named` is left out if it is an identifier or, unless `keep_empty`, empty.
+    """
+    learner = _Learner(evaluator, named)
+    sources = learner.sources(terms)
+    x = fill_matrix(evaluator, sources)
+    low, high = checked_ranges(evaluator, sources, x)
+    empty = np.isnan(low)
+    if empty.any() and not keep_empty:
+        for position in np.flatnonzero(empty):
+            learner.leave_out_empty(sources[position])
+        kept = np.flatnonzero(~empty)
+        for target, position in enumerate(kept):  # in place, to hold one copy only
+            x[:, target] = x[:, position]
+        x, low, high = x[:, : len(kept)], low[kept], high[kept]
+        sources = [sources[position] for position in kept]
+    learner.note_left_out()
+
+    lows, highs = (np.where(np.isnan(ends), 0.0, ends).tolist() for ends in (low, high))
+    predictors = tuple(
+        [
+            Predictor(source, "number", Name(source), least, most, whole)
+            if isinstance(source, str)
+            else Predictor(*source[:3], least, most, whole, *source[6:])
+            for source, least, most, whole in zip(sources, lows, highs, _whole(x), strict=True)
+        ]
+    )
+    if len({predictor.name for predictor in predictors}) < len(predictors):
+        name = Counter(predictor.name for predictor in predictors).most_common(1)[0][0]
+        raise InputError(f"Two different predictors would be called {name!r}. Keep one of them.")
+    return predictors, x
+
+
+def _whole(x: Floats) -> list[bool]:
+    """Return which columns hold whole numbers only. The first rows rule most others out."""
+    whole = ~(x[:8] > np.floor(x[:8])).any(axis=0)
+    candidates = np.flatnonzero(whole)
+    width = max(1, (1 << 16) // len(x))
+    for first in range(0, len(candidates), width):
+        positions = candidates[first : first + width]
+        block = x[:, positions]
+        whole[positions] = ~(block > np.floor(block)).any(axis=0)
+    flags: list[bool] = whole.tolist()
+    return flags
+
+
+def _draft(
+    name: str,
+    expression: Expression,
+    kind: Kind = "number",
+    levels: tuple[str, ...] = (),
+    unit: Unit = "number",
+) -> Predictor:
+    return Predictor(name, kind, expression, 0.0, 0.0, False, levels, unit)
+
+
+class _Learner:
+    def __init__(self, evaluator: Evaluator, named: Collection[str]) -> None:
+        self.evaluator = evaluator
+        self.named = named
+        self.drafts: dict[str | Variable, Predictor | None] = {}
+        self.left_out: dict[str, list[str]] = {}
+
+    def sources(self, terms: Sequence[Term]) -> list[Source]:
+        units, positions = self.evaluator.table.units, self.evaluator.table.positions
+        sources: list[Source] = []
+        splines: set[Expression] = set()
+        margins: set[frozenset[str | Variable]] = set()
+        if terms and len(terms[-1]) > 1:
+            margins = {frozenset(map(_margin, term)) for term in terms}
+        for term in terms:
+            first = term[0]
+            if len(term) > 1:
+                sources += self.interaction(term, margins)
+            elif isinstance(first, str) and units[positions[first]] == "number":
+                sources.append(first)
+            elif (draft := self.draft(first)) is not None:
+                sources.append(draft)
+                if draft.knots is not None:
+                    splines.add(draft.expression)
+        if splines:  # a spline contains the straight line, so `. + rcs(age, 4)` has age once
+            sources = [source for source in sources if not _is_line_of(source, splines)]
+        return sources
+
+    def draft(self, variable: str | Variable) -> Predictor | None:
+        """Return the variable's predictor, without its range, or None if it is left out."""
+        if variable not in self.drafts:
+            full = Variable(variable, Name(variable)) if isinstance(variable, str) else variable
+            optional = isinstance(variable, str) and variable not in self.named
+            self.drafts[variable] = self.decide(full, optional)
+        return self.drafts[variable]
+
+    def decide(self, variable: Variable, optional: bool) -> Predictor | None:
+        evaluator, node = self.evaluator, variable.expression
+        column = evaluator.value(node)
+        if variable.kind is not None:
+            if isinstance(column, Numbers):
+                evaluator.refuse_infinity(title(node), column.values)
+            return self.factor(variable, as_labels(column), variable.kind)
+        if isinstance(column, Labels) and column.names and variable.knots is None:
+            labelled = column.declared or not isinstance(node, Name)
+            content = "text" if labelled else cells.content_of(column)
+            if optional and content == "text" and _is_identifier(column):
+                self.left_out.setdefault("text that differs in every row", []).append(variable.name)
+                return None
+            if content == "text":
+                return self.factor(variable, column, "ordered" if column.ordered else "factor")
+        advice = f"If its values are categories, write {_replacing(title(node), 'factor')}."
+        unit = evaluator.numbers(node, advice).unit
+        return _draft(variable.name, node, unit=unit)._replace(knots=variable.knots)
+
+    def factor(self, variable: Variable, labels: Labels, kind: Kind) -> Predictor:
+        evaluator, node = self.evaluator, variable.expression
+        name, index = title(node), evaluator.table.index
+        labels, merged = merge_spellings(labels)
+        if merged:
+            sets = listing([" = ".join(map(repr, spellings)) for spellings in merged], 5)
+            note = f"In {name!r}, spellings that differ in case or spaces are one level: {sets}."
+            evaluator.notes[note] = None
+        if variable.kind is None:
+            advice = (
+                f"To keep them apart, write factor({quote_name(name)}), or make the column "
+                f"categorical. With a dot, that is {_replacing(name, 'factor')}."
+            )
+            cells.refuse_case_clash(labels, name, index, advice)
+        levels = in_order(labels)
+        if variable.levels:
+            ranks = match_levels(labels.names, variable.levels)
+            if -1 in ranks:
+                raise InputError(
+                    f"Column {name!r} has {cells.cite(labels, ranks.index(-1), index)}, which "
+                    f"is not among the levels given to {kind}(). Add it to them."
+                )
+            levels = tuple(variable.levels[rank] for rank in sorted(set(ranks)))
+        if isinstance(node, Name) and isinstance(evaluator.column(node.name), Labels):
+            evaluator.readings.setdefault(node.name, "text")
+        return _draft(variable.name, node, kind, levels)
+
+    def interaction(self, term: Term, margins: set[frozenset[str | Variable]]) -> list[Predictor]:
+        """Return the columns that R's model matrix has for the term, each a product.
+
+        A factor loses its first level where the term without that factor is in the model.
+        """
+        choices: list[list[tuple[str, Expression]]] = []
+        for variable in term:
+            draft = self.draft(variable)
+            if draft is None:
+                return []
+            if draft.knots is not None:
+                raise InputError(
+                    f"rcs() of {draft.name!r} cannot be part of an interaction. Keep the spline "
+                    "as a term of its own, and cross the plain column: rcs(age, 4) + age:sex."
+                )
+            if draft.kind == "number":
+                choices.append([(draft.name, draft.expression)])
+                continue
+            contrasts = frozenset(term) - {variable} in margins
+            choices.append(
+                [
+                    (f"{draft.name}[{level}]", Indicator(draft.expression, level, draft.levels))
+                    for level in draft.levels[contrasts:]
+                ]
+            )
+        if (n_columns := math.prod(map(len, choices))) > MAX_INTERACTION_COLUMNS:
+            name = ":".join(part if isinstance(part, str) else part.name for part in term)
+            raise InputError(
+                f"The interaction {name[:80]} would need {n_columns:,} columns, and the limit is "
+                f"{MAX_INTERACTION_COLUMNS:,}. Merge rare levels, or leave the interaction out."
+            )
+        drafts = []
+        for reversed_parts in product(*reversed(choices)):  # the first factor varies fastest
+            names, factors = zip(*reversed(reversed_parts), strict=True)
+            drafts.append(_draft(":".join(names), Operation(("*",) * (len(term) - 1), factors)))
+        return drafts
+
+    def leave_out_empty(self, source: Source) -> None:
+        name = source if isinstance(source, str) else source.name
+        if name in self.named or name not in self.evaluator.table.positions:
+            raise InputError(f"{name!r} is missing in every row. Remove it from the formula.")
+        self.left_out.setdefault("empty", []).append(name)
+
+    def note_left_out(self) -> None:
+        for reason, names in self.left_out.items():
+            note = f"Left out as {reason}: {listing(list(map(repr, names)), 20)}."
+            self.evaluator.notes[note] = None
+
+
+def _margin(variable: str | Variable) -> str | Variable:
+    """Return the bare column for its spline, which serves as that column's main effect."""
+    if isinstance(variable, Variable) and variable.knots and isinstance(variable.expression, Name):
+        return variable.expression.name
+    return variable
+
+
+def _is_line_of(source: Source, splines: set[Expression]) -> bool:
+    if isinstance(source, str):
+        return Name(source) in splines
+    return source.kind == "number" and source.knots is None and source.expression in splines
+
+
+def _is_identifier(labels: Labels) -> bool:
+    n_present = int((labels.codes >= 0).sum())
+    return len(labels.names) == n_present >= _FEWEST_ROWS_OF_AN_IDENTIFIER
+
+
+def _replacing(column: str, function: str) -> str:
+    return f"~ . - {quote_name(column)} + {function}({quote_name(column)})"

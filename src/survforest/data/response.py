@@ -1,0 +1,90 @@
+"""Reading the left of ~, and the groups and weights, from a table."""
+
+import numpy as np
+import pandas as pd
+
+from survforest.data import cells
+from survforest.data.columns import Column, Labels, Numbers
+from survforest.data.evaluator import Evaluator, never_occurs
+from survforest.data.expression import (
+    Expression,
+    Name,
+    Number,
+    Operation,
+    number_text,
+    spell,
+    title,
+    walk,
+)
+from survforest.data.formula import OutcomeFormula
+from survforest.data.levels import match_levels
+from survforest.data.outcome import Outcome, read_outcome
+from survforest.data.table import place
+from survforest.dtypes import Floats, Ints
+from survforest.errors import InputError
+
+
+def evaluate_outcome(formula: OutcomeFormula, evaluator: Evaluator) -> tuple[Outcome, str]:
+    """Return the outcome, and the words that tell a reader what its event is."""
+    fitting = evaluator.mode == "fit"
+    if fitting:
+        _require_named_values(formula.status, evaluator)
+    parts: dict[str, tuple[Column, str]] = {
+        role: (evaluator.numbers(node), title(node))
+        for role, node in (("time", formula.time), ("entry", formula.entry))
+        if node is not None
+    }
+    status, name = parts["event"] = evaluator.value(formula.status), title(formula.status)
+    outcome, event = read_outcome(parts, formula.censored, evaluator.table.index, complete=fitting)
+    if isinstance(formula.status, Name) or isinstance(status, Labels) or outcome.causes:
+        return outcome, f"{name} = {event}"
+    return outcome, spell(formula.status)
+
+
+def _require_named_values(status: Expression, evaluator: Evaluator) -> None:
+    """Raise for `status == 3` where no status is 3. The evaluator checks quoted text itself."""
+    for node, _ in walk(status):
+        match node:
+            case Operation(("==" | "!=" as operator,), (Name(name) as column, Number(value))):
+                if (operator, value) == ("!=", 0):  # a cohort without censoring
+                    continue
+                if not _holds(evaluator, column, value):
+                    raise never_occurs(number_text(value), name, evaluator.labels(column))
+
+
+def _holds(evaluator: Evaluator, column: Name, value: float) -> bool:
+    values = evaluator.column(column.name)
+    if isinstance(values, Numbers):
+        return bool((values.values == value).any())
+    return 0 in match_levels(values.names, [number_text(value)])
+
+
+def read_weights(column: Column, name: str, index: pd.Index) -> Floats:
+    """Return a private copy of the rows' weights."""
+    if isinstance(column, Labels):
+        column = cells.read_numbers(column, name, index, truths=False)
+    weights = column.values + 0.0
+    if (bad := ~np.isfinite(weights) | (weights < 0)).any():
+        row = int(bad.argmax())
+        shown = "missing" if np.isnan(weights[row]) else number_text(weights[row])
+        raise InputError(
+            f"The weight {name!r} is {shown} at {place(index, row)}. Give every row a finite "
+            "weight that is not negative; 0 leaves the row out."
+        )
+    if not weights.any():
+        raise InputError(f"Every weight in {name!r} is zero. Give some rows a positive weight.")
+    return weights
+
+
+def read_groups(column: Column, name: str, index: pd.Index) -> Ints:
+    """Return the rows' groups, numbered in order of appearance."""
+    if isinstance(column, Labels):
+        column = column.renamed([label.strip() for label in column.names])
+        column = Numbers(column.spread(range(len(column.names))))
+    codes: Ints = pd.factorize(column.values)[0].astype(np.int64)
+    if (codes < 0).any():
+        raise InputError(
+            f"The group {name!r} is missing at {place(index, int(codes.argmin()))}. "
+            "Give every row a group."
+        )
+    return codes

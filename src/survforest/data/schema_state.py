@@ -1,0 +1,188 @@
+"""A schema as JSON. What is read back comes from a file, so every value is checked."""
+
+import sys
+from typing import TYPE_CHECKING, Any, get_args
+
+from survforest.data.columns import Unit
+from survforest.data.evaluator import READINGS
+from survforest.data.expression import (
+    FUNCTIONS,
+    OPERATORS,
+    Call,
+    Expression,
+    Indicator,
+    Name,
+    Number,
+    Operation,
+    Text,
+)
+from survforest.data.formula import MAX_KNOTS, OutcomeFormula
+from survforest.data.parser import MAX_DEPTH, MAX_LENGTH
+from survforest.data.predictor import Kind, Predictor
+from survforest.data.status import MAX_CAUSES
+from survforest.errors import InputError
+
+if TYPE_CHECKING:
+    from survforest.data.schema import Schema
+
+_DEEPEST = MAX_DEPTH + 4  # %in% and interactions add levels to what was parsed
+_LAST_DAY = 3_000_000  # past the year 9999, and far inside NumPy's range
+
+
+def write(schema: "Schema") -> dict[str, Any]:
+    outcome = schema.outcome
+    return {
+        "predictors": [_write_predictor(predictor) for predictor in schema.predictors],
+        "formula": schema.formula,
+        "event_label": schema.event_label,
+        "causes": list(schema.causes),
+        "outcome": outcome
+        and {
+            "time": _write_node(outcome.time),
+            "status": _write_node(outcome.status),
+            "entry": outcome.entry and _write_node(outcome.entry),
+            "censored": outcome.censored,
+        },
+        "group_column": schema.group_column,
+        "weight_column": schema.weight_column,
+        "readings": dict(schema.readings),
+        "inputs": list(schema.inputs),
+        "named": schema.named,
+    }
+
+
+def _write_predictor(predictor: Predictor) -> dict[str, Any]:
+    knots = predictor.knots
+    return predictor._asdict() | {
+        "expression": _write_node(predictor.expression),
+        "levels": list(predictor.levels),
+        "knots": list(knots) if isinstance(knots, tuple) else knots,
+    }
+
+
+def _write_node(node: Expression) -> list[Any]:
+    match node:
+        case Name(name):
+            return ["column", name]
+        case Number(value):
+            return ["number", value]
+        case Text(text):
+            return ["text", text]
+        case Call(function, arguments):
+            return ["call", function, _write_node(arguments[0])]
+        case Operation(operators, operands):
+            return ["operation", list(operators), list(map(_write_node, operands))]
+        case Indicator(operand, level, levels):
+            return ["indicator", _write_node(operand), level, list(levels)]
+
+
+def read(state: Any) -> dict[str, Any]:
+    """Return the arguments of Schema."""
+    match state:
+        case {
+            "predictors": list(listed),
+            "formula": str() | None as formula,
+            "event_label": str(event_label),
+            "causes": causes,
+            "outcome": outcome,
+            "group_column": str() | None as group_column,
+            "weight_column": str() | None as weight_column,
+            "readings": dict(readings),
+            "inputs": inputs,
+            "named": bool(named),
+        }:
+            predictors = tuple(map(_read_predictor, listed))
+            causes, inputs = _distinct(causes, "causes"), _distinct(inputs, "columns")
+            _distinct([predictor.name for predictor in predictors], "predictors")
+            _distinct(list(readings), "readings")
+            _require(all(reading in READINGS for reading in readings.values()), "readings")
+            _require(len(formula or "") <= MAX_LENGTH, "formula")
+            _require(len(causes) <= MAX_CAUSES, "causes")
+            needed = {name for predictor in predictors for name in predictor.columns}
+            _require(not inputs or needed <= set(inputs), "columns")
+            return {
+                "predictors": predictors,
+                "formula": formula,
+                "event_label": event_label,
+                "causes": causes,
+                "outcome": None if outcome is None else _read_outcome(outcome),
+                "group_column": group_column,
+                "weight_column": weight_column,
+                "readings": dict(readings),
+                "inputs": inputs,
+                "named": named,
+            }
+    raise _damaged("table")
+
+
+def _read_outcome(state: Any) -> OutcomeFormula:
+    match state:
+        case {"time": time, "status": status, "entry": entry, "censored": str() | None as censored}:
+            entry = None if entry is None else _read_node(entry)
+            return OutcomeFormula(_read_node(time), _read_node(status), entry, censored)
+    raise _damaged("outcome")
+
+
+def _read_predictor(state: Any) -> Predictor:
+    _require(isinstance(state, dict) and state.keys() == set(Predictor._fields), "predictors")
+    name, kind, unit, whole = state["name"], state["kind"], state["unit"], state["whole"]
+    low, high = _finite(state["low"]), _finite(state["high"])
+    levels, knots = _distinct(state["levels"], "levels"), _read_knots(state["knots"])
+    _require(isinstance(name, str) and isinstance(whole, bool), "predictors")
+    _require(kind in get_args(Kind) and unit in get_args(Unit) and low <= high, "predictors")
+    if kind != "number":
+        _require(low >= 0 and high <= len(levels) - 1 and knots is None, "levels")
+    else:
+        least, most = {"boolean": (0, 1), "date": (-_LAST_DAY, _LAST_DAY)}.get(unit, (low, high))
+        _require(not levels and least <= low and high <= most, "predictors")
+    expression = _read_node(state["expression"])
+    return Predictor(name, kind, expression, low, high, whole, levels, unit, knots)
+
+
+def _read_knots(state: Any) -> int | tuple[float, ...] | None:
+    if isinstance(state, list):
+        positions = tuple(map(_finite, state))
+        _require(3 <= len(state) <= MAX_KNOTS and sorted(set(positions)) == state, "knots")
+        return positions
+    _require(state is None or (type(state) is int and 3 <= state <= MAX_KNOTS), "knots")
+    return None if state is None else int(state)
+
+
+def _read_node(state: Any, depth: int = 0) -> Expression:
+    _require(depth <= _DEEPEST, "formula")
+    match state:
+        case ["column", str(name)]:
+            return Name(name)
+        case ["number", value]:
+            return Number(_finite(value))
+        case ["call", str(function), operand] if function in FUNCTIONS:
+            return Call(function, (_read_node(operand, depth + 1),))
+        case ["operation", ["==" | "!=" as operator], [operand, ["text", str(text)]]]:
+            return Operation((operator,), (_read_node(operand, depth + 1), Text(text)))
+        case ["operation", list(operators), list(operands)]:
+            _require(len(operands) == len(operators) + 1 > 1, "formula")
+            _require(all(operator in OPERATORS for operator in operators), "formula")
+            return Operation(tuple(operators), tuple([_read_node(o, depth + 1) for o in operands]))
+        case ["indicator", operand, str(level), list(levels)] if level in levels:
+            return Indicator(_read_node(operand, depth + 1), level, _distinct(levels, "levels"))
+    raise _damaged("formula")
+
+
+def _distinct(items: Any, part: str) -> tuple[str, ...]:
+    _require(isinstance(items, list) and all(isinstance(item, str) for item in items), part)
+    _require(len(set(items)) == len(items), part)
+    return tuple(items)
+
+
+def _finite(value: Any) -> float:
+    _require(type(value) in (int, float) and abs(value) <= sys.float_info.max, "numbers")
+    return float(value)
+
+
+def _require(condition: bool, part: str) -> None:
+    if not condition:
+        raise _damaged(part)
+
+
+def _damaged(part: str) -> InputError:
+    return InputError(f"The model is damaged: its description of the {part} is not valid.")

@@ -1,0 +1,122 @@
+"""Reading and checking the columns of an outcome."""
+
+import numpy as np
+import pandas as pd
+
+from survforest.data import cells
+from survforest.data.columns import Column, Labels, Numbers, as_labels
+from survforest.data.evaluator import never_occurs
+from survforest.data.expression import number_text, quote_name, quote_value
+from survforest.data.levels import in_order, match_levels, merge_spellings
+from survforest.data.table import place
+from survforest.dtypes import Floats, Ints, Ints32
+from survforest.errors import InputError
+
+MAX_CAUSES = 50
+
+
+def read_events(column: Column, name: str, index: pd.Index | None) -> tuple[Ints32, str]:
+    """Return the statuses of a 0/1, true/false or yes/no column, and its event's spelling."""
+    if isinstance(column, Numbers) and column.unit == "boolean":
+        return _as_status(column.values), "True"
+    labels = merge_spellings(as_labels(column))[0]
+    codes = match_levels(labels.names, ("0", "1"))
+    if -1 in codes:
+        odd = codes.index(-1)
+        example, column_name = quote_value(labels.names[odd]), quote_name(name)
+        raise InputError(
+            f"It is not clear which value of {name!r} is the event. It holds "
+            f"{cells.tally(labels)}, with {cells.cite(labels, odd, index)}. Name the event: if it "
+            f"is {example}, write Surv(time, {column_name} == {example}), or --event {example} on "
+            "the command line. If several values are competing events, name the censored value "
+            "instead, as in censored=0 or --censored 0."
+        )
+    events = [name for name, code in zip(labels.names, codes, strict=True) if code]
+    return _as_status(labels.spread(codes)), " or ".join(events) or "1"
+
+
+def read_causes(
+    column: Column, name: str, index: pd.Index | None, censored: str, *, complete: bool = True
+) -> tuple[Ints32, tuple[str, ...]]:
+    """Return the statuses and the causes' labels. A `complete` cohort must bear out `censored`."""
+    labels = as_labels(column)
+    if isinstance(column, Labels) and not column.declared and cells.content_of(labels) == "number":
+        labels = as_labels(cells.read_numbers(labels, name, index, truths=False))
+    labels = merge_spellings(labels)[0]
+    cells.refuse_case_clash(labels, name, index, "To keep them apart, rename one.")
+    values = in_order(labels)
+    matches = match_levels(values, [censored])
+    causes = tuple(value for value, match in zip(values, matches, strict=True) if match < 0)
+    # Causes 1 and 2 without a 0 are a cohort without censoring. Anything else is a slip.
+    uncensored = censored == "0" and cells.content_of(labels) == "number"
+    if complete and causes == values and not uncensored:
+        raise never_occurs(censored, name, labels)
+    if len(causes) > MAX_CAUSES:
+        raise InputError(
+            f"{name!r} has {len(causes):,} different causes, and the limit is {MAX_CAUSES}. "
+            "Check that it is the status column, and merge the rare causes."
+        )
+    codes = [causes.index(value) + 1 if value in causes else 0 for value in labels.names]
+    return _as_status(labels.spread(codes)), causes
+
+
+def _as_status(codes: Floats) -> Ints32:
+    return np.where(np.isnan(codes), -1, codes).astype(np.int32)
+
+
+def read_times(column: Column, name: str, index: pd.Index | None) -> Floats:
+    """Return a private copy of a column of times."""
+    if isinstance(column, Labels):
+        if cells.content_of(column) == "date":
+            raise _dates_as_time(name)
+        column = cells.read_numbers(column, name, index, truths=False)
+    if column.unit == "date":
+        raise _dates_as_time(name)
+    if column.unit == "boolean":
+        raise InputError(
+            f"The time {name!r} holds true and false. The order is Surv(time, status)."
+        )
+    times = column.values + 0.0  # copies, and turns -0 into 0
+    if (bad := (times < 0) | (times == np.inf)).any():
+        row = int(bad.argmax())
+        raise InputError(
+            f"The time {name!r} is {number_text(times[row])} at {place(index, row)}. Times must "
+            "be finite and not negative. Correct it, or empty the cell if the time is unknown."
+        )
+    return times
+
+
+def _dates_as_time(name: str) -> InputError:
+    return InputError(
+        f"The time {name!r} holds dates, but must be a length of follow-up. Subtract the start "
+        "date, as in Surv(last_seen - diagnosed, died); on the command line, use --formula."
+    )
+
+
+def require_exit_after_entry(
+    entry: Floats, time: Floats, names: tuple[str, str], index: pd.Index | None
+) -> None:
+    if (bad := time <= entry).any():
+        row = int(bad.argmax())
+        raise InputError(
+            f"The exit must come after the entry, but at {place(index, row)} {names[0]!r} is "
+            f"{number_text(entry[row])} and {names[1]!r} is {number_text(time[row])}. "
+            "Correct the row or remove it."
+        )
+
+
+def refuse_overlaps(entry: Floats, time: Floats, groups: Ints, index: pd.Index | None) -> None:
+    """Raise if two (entry, exit] intervals of one group share any time."""
+    rows = np.flatnonzero(~np.isnan(entry + time))
+    rows = rows[np.lexsort((entry[rows], groups[rows]))]
+    earlier, later = rows[:-1], rows[1:]
+    overlap = (groups[earlier] == groups[later]) & (entry[later] < time[earlier])
+    if overlap.any():
+        first, second = (
+            f"({number_text(entry[row])}, {number_text(time[row])}] at {place(index, int(row))}"
+            for row in (earlier[overlap][0], later[overlap][0])
+        )
+        raise InputError(
+            f"Two intervals of one group overlap: {first} and {second}. With entry times a group "
+            "is one patient, so each row must start no earlier than the one before it ends."
+        )

@@ -1,0 +1,184 @@
+"""One view of pandas, Polars and Arrow frames and of arrays."""
+
+import difflib
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from survforest.data.columns import Column, Unit, as_array, read_column
+from survforest.dtypes import Array, Floats
+from survforest.errors import InputError
+
+_UNIT_OF_KIND: dict[str, Unit] = {"f": "number", "i": "number", "u": "number", "b": "boolean"}
+# Numbers are copied a tile at a time, so that no second copy of the table ever exists.
+_TILE_ROWS = 1 << 15
+_TILE_CELLS = 1 << 21
+
+
+def place(index: pd.Index | None, row: int) -> str:
+    """Return how a message points to a row."""
+    if index is not None and index.name == "line":
+        return f"line {index[row]}"
+    label = row if index is None else index[row : row + 1].tolist()[0]
+    same = isinstance(label, int) and label == row
+    return f"row {row} (counting from 0{'' if same else f'; index {label!r}'})"
+
+
+def listing(items: Sequence[str], most: int = 8) -> str:
+    """Return the first items joined by commas, and a count of the rest."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+class Table:
+    """The user's table, read but never changed."""
+
+    names: list[str]
+    units: list[Unit | None]  # None for a column that is more than plain numbers or booleans
+    index: pd.Index
+
+    def __init__(self, data: Any) -> None:
+        self._data = data = _frame_or_array(data)
+        self.named = not isinstance(data, np.ndarray)
+        self.index = data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(len(data))
+        if isinstance(data, np.ndarray):
+            self.names = [f"x{position}" for position in range(data.shape[1])]
+            self.units = [_UNIT_OF_KIND.get(data.dtype.kind)] * data.shape[1]
+        elif isinstance(data, pd.DataFrame):
+            self.names = list(map(str, data.columns.tolist()))
+            self.units = [_UNIT_OF_KIND.get(dtype.kind) for dtype in data.dtypes.tolist()]
+        else:
+            schema = data.schema
+            self.names = schema.names()
+            plain = [dtype.is_float() or dtype.is_integer() for dtype in schema.dtypes()]
+            self.units = ["number" if is_plain else None for is_plain in plain]
+        self.rename(self.names)
+        if not len(self):
+            raise InputError("The table has no rows.")
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def rename(self, names: Sequence[str]) -> None:
+        self.names = list(names)
+        self.positions = dict(zip(names, range(len(names)), strict=True))
+        if len(self.positions) < len(names):
+            name, count = Counter(names).most_common(1)[0]
+            raise InputError(f"{count} columns are named {name!r}. Give each its own name.")
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for name in self.names:
+            spellings.setdefault(name.strip().casefold(), []).append(name)
+        return spellings
+
+    def lookup(self, name: str, taken: Collection[str] = ()) -> str | None:
+        """Return the table's spelling of a column, whatever its case and surrounding spaces.
+
+        A column in `taken` answers only to its exact name.
+        """
+        if name in self.positions:
+            return name
+        found = self._spellings.get(name.strip().casefold(), [])
+        found = [other for other in found if other not in taken]
+        found = [other for other in found if other.strip() == name.strip()] or found
+        if len(found) > 1:
+            raise InputError(
+                f"{name!r} could be the column {found[0]!r} or {found[1]!r}. Spell it exactly."
+            )
+        return found[0] if found else None
+
+    def find(self, name: str) -> str:
+        """Return `lookup(name)`, or raise an error that suggests the nearest column."""
+        found = self.lookup(name)
+        if found is None:
+            raise self.absent(name)
+        return found
+
+    def absent(self, name: str, advice: str = "", taken: Collection[str] = ()) -> InputError:
+        free = {key: found[0] for key, found in self._spellings.items() if found[0] not in taken}
+        near = difflib.get_close_matches(name[:100].casefold(), free, n=1, cutoff=0.5)
+        hint = (
+            f"Did you mean {free[near[0]]!r}?"
+            if near
+            else f"Its columns are {listing(list(map(repr, self.names)), 20)}."
+        )
+        return InputError(f"The table has no column {name[:100]!r}. {hint} {advice}".rstrip())
+
+    def column(self, name: str) -> Column:
+        data, position = self._data, self.positions[name]
+        if isinstance(data, np.ndarray):
+            return read_column(data[:, position], name)
+        if isinstance(data, pd.DataFrame):
+            return read_column(data[name] if name in data else data.iloc[:, position], name)
+        return read_column(data.get_column(data.columns[position]), name)
+
+    def copy_numbers(self, positions: list[int], out: Floats, targets: list[int]) -> None:
+        """Copy plain columns into out[:, targets], with NaN for what is missing."""
+        data = self._data
+        width = _TILE_CELLS // min(len(self), _TILE_ROWS)
+        for first_row in range(0, len(self), _TILE_ROWS):
+            rows = slice(first_row, first_row + _TILE_ROWS)
+            band = data if len(self) <= _TILE_ROWS else _rows(data, rows)
+            for first in range(0, len(positions), width):
+                tile = _numbers(band, positions[first : first + width])
+                out[rows, _run(targets[first : first + width])] = tile
+
+
+def _rows(data: Any, rows: slice) -> Any:
+    return data.iloc[rows] if isinstance(data, pd.DataFrame) else data[rows]
+
+
+def _numbers(data: Any, positions: list[int]) -> Array:
+    tile: Array
+    if isinstance(data, np.ndarray):
+        tile = data[:, _run(positions)]
+    elif isinstance(data, pd.DataFrame):
+        tile = data.take(positions, axis=1).to_numpy(dtype=np.float64, na_value=np.nan)
+    else:
+        tile = data[:, positions].to_numpy()
+    return tile
+
+
+def _run(positions: list[int]) -> slice | list[int]:
+    """Return consecutive positions as a slice, which NumPy copies several times faster."""
+    first, end = positions[0], positions[0] + len(positions)
+    return slice(first, end) if positions == list(range(first, end)) else positions
+
+
+def _frame_or_array(data: Any) -> Any:
+    if isinstance(data, pd.DataFrame):
+        return data
+    if hasattr(data, "toarray"):
+        raise InputError("A sparse matrix is not supported. Make it dense with .toarray().")
+    data = nw.from_native(data, pass_through=True)
+    if isinstance(data, nw.LazyFrame):
+        return data.collect()
+    if isinstance(data, nw.DataFrame):
+        return data
+    records = isinstance(data, list) and all(isinstance(row, Mapping) for row in data)
+    fields = isinstance(data, np.ndarray) and data.dtype.names
+    if isinstance(data, Mapping) or records or fields:
+        one_row = isinstance(data, Mapping) and not any(map(np.ndim, data.values()))
+        try:
+            return pd.DataFrame([data] if one_row else data)
+        except ValueError as error:
+            raise InputError(f"The columns do not make a table: {error}.") from None
+    array = as_array(data)
+    if array.ndim == 0:
+        raise InputError(
+            f"The table must be a data frame or a 2D array, not a {type(data).__name__}. "
+            "sf.read_table(path) reads a file."
+        )
+    if array.ndim != 2:
+        raise InputError(
+            f"The table must have rows and columns, but its shape is {array.shape}. Reshape your "
+            "data: frame.iloc[[i]] keeps one row a table, and frame[[name]] one column."
+        )
+    return array
