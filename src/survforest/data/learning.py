@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from survforest.data.expression import (
 from survforest.data.formula import Term, Variable
 from survforest.data.levels import in_order, match_levels, merge_spellings
 from survforest.data.predictor import Kind, Predictor
+from survforest.data.profile import level_shares, moments, whole_columns
 from survforest.data.table import listing
 from survforest.dtypes import Floats
 from survforest.errors import InputError
@@ -52,32 +54,47 @@ def learn_predictors(
         sources = [sources[position] for position in kept]
     learner.note_left_out()
 
-    lows, highs = (np.where(np.isnan(ends), 0.0, ends).tolist() for ends in (low, high))
-    predictors = tuple(
-        [
-            Predictor(source, "number", Name(source), least, most, whole)
-            if isinstance(source, str)
-            else Predictor(*source[:3], least, most, whole, *source[6:])
-            for source, least, most, whole in zip(sources, lows, highs, _whole(x), strict=True)
-        ]
-    )
+    predictors = _described(sources, x, low, high)
     if len({predictor.name for predictor in predictors}) < len(predictors):
         name = Counter(predictor.name for predictor in predictors).most_common(1)[0][0]
         raise InputError(f"Two different predictors would be called {name!r}. Keep one of them.")
     return predictors, x
 
 
-def _whole(x: Floats) -> list[bool]:
-    """Return which columns hold whole numbers only. The first rows rule most others out."""
-    whole = ~(x[:8] > np.floor(x[:8])).any(axis=0)
-    candidates = np.flatnonzero(whole)
-    width = max(1, (1 << 16) // len(x))
-    for first in range(0, len(candidates), width):
-        positions = candidates[first : first + width]
-        block = x[:, positions]
-        whole[positions] = ~(block > np.floor(block)).any(axis=0)
-    flags: list[bool] = whole.tolist()
-    return flags
+def _described(
+    sources: Sequence[Source], x: Floats, low: Floats, high: Floats
+) -> tuple[Predictor, ...]:
+    """Return the sources as predictors, with what training showed of each."""
+    lows, highs = (np.where(np.isnan(ends), 0.0, ends).tolist() for ends in (low, high))
+    mean, sd, missing = moments(x)
+    facts = zip(
+        sources,
+        lows,
+        highs,
+        whole_columns(x).tolist(),
+        _with_one_nan(mean),
+        _with_one_nan(sd),
+        missing.tolist(),
+        strict=True,
+    )
+    predictors: list[Predictor] = []
+    what: tuple[Any, ...]
+    for source, least, most, whole, average, spread, absent in facts:
+        if isinstance(source, str):
+            what = (source, "number", Name(source), least, most, whole, (), "number", None)
+        else:
+            what = (*source[:3], least, most, whole, *source[6:9])
+        shares: tuple[float, ...] = ()
+        if what[1] != "number":
+            average = spread = math.nan
+            shares = level_shares(x[:, len(predictors)], len(what[6]))
+        predictors.append(Predictor._make((*what, average, spread, absent, shares)))
+    return tuple(predictors)
+
+
+def _with_one_nan(values: Floats) -> list[float]:
+    """Return a list whose NaNs are all one object, so that equal predictors compare equal."""
+    return [math.nan if math.isnan(value) else value for value in values.tolist()]
 
 
 def _draft(

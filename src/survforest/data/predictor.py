@@ -1,12 +1,14 @@
 """One column of the encoded table: where it comes from and what its numbers mean."""
 
+import math
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from survforest.data.columns import MICROSECONDS_A_DAY, Unit
+from survforest.data.columns import MICROSECONDS_A_DAY, Unit, cell_text
 from survforest.data.expression import Expression, Name, columns_of
+from survforest.data.levels import is_number, match_levels
 from survforest.dtypes import Array, Floats
 
 Kind = Literal["number", "ordered", "factor"]
@@ -24,6 +26,11 @@ class Predictor(NamedTuple):
     levels: tuple[str, ...] = ()
     unit: Unit = "number"
     knots: int | tuple[float, ...] | None = None  # from rcs(): their count or their positions
+    # Aggregates of the training table, from data.profile.
+    mean: float = math.nan  # NaN for a factor, like sd
+    sd: float = math.nan
+    missing: float = 0.0  # the share of rows
+    shares: tuple[float, ...] = ()  # of each level, among the rows that have one
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -35,18 +42,34 @@ class Predictor(NamedTuple):
         """The table's column, if this predictor holds its values untransformed."""
         return self.expression.name if isinstance(self.expression, Name) else None
 
-    def decode(self, values: Floats) -> Array:
-        """Return encoded values as the user's: levels, dates, durations, booleans or numbers."""
+    def decode(self, values: Floats, like: pd.Series | None = None) -> Array:
+        """Return encoded values as the user's: levels, dates, durations, booleans or numbers.
+
+        Levels are text, unless `like`, the user's own column, shows what type they have there.
+        """
         values = np.asarray(values, dtype=np.float64)
         missing = np.isnan(values)
         if self.kind != "number" or self.unit == "boolean":
-            choices = [*(self.levels or (False, True)), None]
+            choices = [*self._choices(like), None]
             codes = np.where(missing, -1, np.rint(values)).astype(np.int64)
             return np.array(choices, dtype=object)[codes]
         if self.unit == "number":
             return values
         span: Array = np.rint(values * MICROSECONDS_A_DAY).astype("timedelta64[us]")
         return span if self.unit == "days" else np.datetime64(0, "us") + span
+
+    def _choices(self, like: pd.Series | None) -> list[object]:
+        choices: list[object] = list(self.levels or (False, True))
+        if like is None:
+            return choices
+        levels = list(map(str, choices))
+        if like.dtype.kind in "iuf":
+            choices = [float(level) if is_number(level) else level for level in levels]
+        own = like.value_counts(ascending=True).index.tolist()  # the commonest spelling wins
+        for value, code in zip(own, match_levels(list(map(cell_text, own)), levels), strict=True):
+            if code >= 0:
+                choices[code] = value
+        return choices
 
     def show(self, value: float) -> str:
         """Return one encoded value as short text."""

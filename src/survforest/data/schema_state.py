@@ -1,5 +1,6 @@
 """A schema as JSON. What is read back comes from a file, so every value is checked."""
 
+import math
 import sys
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -57,6 +58,9 @@ def _write_predictor(predictor: Predictor) -> dict[str, Any]:
         "expression": _write_node(predictor.expression),
         "levels": list(predictor.levels),
         "knots": list(knots) if isinstance(knots, tuple) else knots,
+        "mean": None if math.isnan(predictor.mean) else predictor.mean,
+        "sd": None if math.isnan(predictor.sd) else predictor.sd,
+        "shares": list(predictor.shares),
     }
 
 
@@ -136,7 +140,18 @@ def _read_predictor(state: Any) -> Predictor:
         least, most = {"boolean": (0, 1), "date": (-_LAST_DAY, _LAST_DAY)}.get(unit, (low, high))
         _require(not levels and least <= low and high <= most, "predictors")
     expression = _read_node(state["expression"])
-    return Predictor(name, kind, expression, low, high, whole, levels, unit, knots)
+    aggregates = _read_aggregates(state, len(levels))
+    return Predictor(name, kind, expression, low, high, whole, levels, unit, knots, *aggregates)
+
+
+def _read_aggregates(
+    state: dict[str, Any], n_levels: int
+) -> tuple[float, float, float, tuple[float, ...]]:
+    mean, sd = (math.nan if state[key] is None else _finite(state[key]) for key in ("mean", "sd"))
+    _require(isinstance(state["shares"], list) and len(state["shares"]) in (0, n_levels), "levels")
+    missing, *shares = map(_finite, [state["missing"], *state["shares"]])
+    _require(not sd < 0 and all(0 <= share <= 1 for share in (missing, *shares)), "numbers")
+    return mean, sd, missing, tuple(shares)
 
 
 def _read_knots(state: Any) -> int | tuple[float, ...] | None:
