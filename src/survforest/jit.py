@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import inspect
 import logging
 import re
 from collections.abc import Callable
@@ -31,12 +32,29 @@ def kernel(function: Function) -> Function:
 
 def subkernel(function: Function) -> Function:
     """Compile a function that only kernels call, and that allocates nothing."""
-    return cast(Function, numba.njit(**_INNER_OPTIONS)(function))
+    return _inner(function)
 
 
 def inlined(function: Function) -> Function:
     """Compile a subkernel into each of its callers."""
-    return cast(Function, numba.njit(forceinline=True, **_INNER_OPTIONS)(function))
+    return _inner(function, forceinline=True)
+
+
+def _inner(function: Function, **options: bool) -> Function:
+    """Widen arguments annotated `int`, or Numba compiles again for each constant and width."""
+    compiled = numba.njit(**_INNER_OPTIONS, **options)(function)
+    template_for = compiled.get_call_template
+    hints = [each.annotation for each in inspect.signature(function).parameters.values()]
+
+    def widened_template(arguments: Any, keywords: Any) -> Any:
+        widened = [
+            numba.int64 if hint is int and isinstance(given, numba.types.Integer) else given
+            for given, hint in zip(arguments, hints, strict=False)
+        ]
+        return template_for(tuple(map(numba.types.unliteral, widened)), keywords)
+
+    compiled.get_call_template = widened_template
+    return cast(Function, compiled)
 
 
 class _KernelCache(FunctionCache):  # type: ignore[misc]

@@ -1,0 +1,167 @@
+"""The random stream of one tree, and the sample of rows that it draws.
+
+In-bag counts are not stored: they come back from a tree's seed. NumPy does not promise the same
+stream in later versions, so the stream is SplitMix64 (Steele, Lea and Flood, 2014), pinned by a
+test. A stream is an array of one uint64, its state.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from survforest.dtypes import Array, Bytes, Floats, Ints, Ints32, Seeds
+from survforest.errors import InputError
+from survforest.jit import inlined, kernel, subkernel
+
+SAMPLINGS = ("bootstrap", "subsample", "none")
+_SUBSAMPLE_SHARE = 0.632
+_STEP = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Sampler(NamedTuple):
+    """How trees draw their rows. A unit is a group, or a row where there are no groups."""
+
+    unit_of_row: Ints32
+    n_units: int
+    n_draws: int
+    replace: bool
+    cumulative_chance: Floats  # by unit; empty where all are equally likely
+
+
+def make_sampler(
+    n_rows: int, sampling: str, fraction: float | None, weights: Floats | None, groups: Ints | None
+) -> Sampler:
+    units = np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+    n_units = int(units.max()) + 1
+    if fraction is None:
+        fraction = _SUBSAMPLE_SHARE if sampling == "subsample" else 1.0
+    cumulative = np.empty(0)
+    if weights is not None and weights.min() < weights.max():
+        if sampling != "bootstrap":
+            raise InputError(
+                "Sample weights set each row's chance of being drawn, so they need "
+                f"sampling='bootstrap', not {sampling!r}."
+            )
+        unit_weights = np.empty(n_units)
+        unit_weights[units] = weights
+        if (unit_weights[units] != weights).any():
+            raise InputError(
+                "A forest draws whole groups, so the rows of one group need the same weight."
+            )
+        cumulative = np.cumsum(unit_weights / weights.max())
+    n_draws = max(1, round(fraction * n_units))
+    return Sampler(units.astype(np.int32), n_units, n_draws, sampling == "bootstrap", cumulative)
+
+
+def spawn_seeds(random_state: object, count: int) -> Seeds:
+    """Return one seed for each of `count` streams. A larger count only adds to the list."""
+    if isinstance(random_state, np.random.Generator | np.random.RandomState):
+        random_state = int.from_bytes(random_state.bytes(16), "little")
+    if random_state is not None and (
+        not isinstance(random_state, int | np.integer) or random_state < 0
+    ):
+        raise InputError(f"random_state is {random_state!r}. Give a whole number, 0 or more.")
+    entropy = None if random_state is None else int(random_state)
+    return np.random.SeedSequence(entropy).generate_state(count, np.uint64).astype(np.uint64)
+
+
+@inlined
+def bits_at(seed: np.uint64, position: int) -> np.uint64:
+    """Return the output at any position of the stream with this seed."""
+    bits = seed + np.uint64(position) * _STEP
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.uint64(bits ^ (bits >> np.uint64(31)))
+
+
+@inlined
+def unit_interval(bits: np.uint64) -> float:
+    return float(np.int64(bits >> np.uint64(11))) * 2.0**-53
+
+
+@inlined
+def next_bits(stream: Seeds) -> np.uint64:
+    stream[0] += _STEP
+    return bits_at(stream[0], 0)
+
+
+@inlined
+def uniform(stream: Seeds) -> float:
+    return unit_interval(next_bits(stream))
+
+
+@inlined
+def below(stream: Seeds, limit: int) -> int:
+    return int(uniform(stream) * limit)
+
+
+@inlined
+def draw_into_place(values: Array, place: int, count: int, stream: Seeds) -> None:
+    """Swap a random one of values[place:count] into `place`: one step of a shuffle."""
+    other = place + below(stream, count - place)
+    values[place], values[other] = values[other], values[place]
+
+
+@inlined
+def first_above(ascending: Array, count: int, value: float) -> int:
+    """Return the first of `count` places that holds more than `value`, or else the last."""
+    first = 0
+    while count > 1:
+        half = count >> 1
+        first += half * (ascending[first + half - 1] <= value)
+        count -= half
+    return first
+
+
+@subkernel
+def draw_units(sampler: Sampler, stream: Seeds, counts: Ints32) -> None:
+    """Count how often one tree draws each unit."""
+    n_units, cumulative = sampler.n_units, sampler.cumulative_chance
+    if not sampler.replace:
+        wanted = sampler.n_draws
+        for unit in range(n_units):
+            counts[unit] = below(stream, n_units - unit) < wanted
+            wanted -= counts[unit]
+        return
+    for unit in range(n_units):
+        counts[unit] = 0
+    for _ in range(sampler.n_draws):
+        share = uniform(stream)
+        if cumulative.size:
+            counts[first_above(cumulative, n_units, share * cumulative[n_units - 1])] += 1
+        else:
+            counts[int(share * n_units)] += 1
+
+
+@kernel
+def _fill_in_bag_counts(sampler: Sampler, stream: Seeds, by_unit: Ints32, by_row: Ints32) -> None:
+    draw_units(sampler, stream, by_unit)
+    for row in range(by_row.size):
+        by_row[row] = by_unit[sampler.unit_of_row[row]]
+
+
+def in_bag_counts(sampler: Sampler, seed: np.uint64) -> Ints32:
+    """Return how often the tree with this seed drew each row."""
+    counts = np.empty_like(sampler.unit_of_row)
+    _fill_in_bag_counts(sampler, np.array([seed]), np.empty(sampler.n_units, np.int32), counts)
+    return counts
+
+
+def out_of_bag_bits(sampler: Sampler, seeds: Seeds) -> Bytes:
+    """Return trees × rows, packed eight rows to a byte: 1 where the tree left the row out."""
+    bits = np.zeros((seeds.size, -(-sampler.unit_of_row.size // 8)), np.uint8)
+    _fill_out_of_bag_bits(sampler, seeds.copy(), np.empty(sampler.n_units, np.int32), bits)
+    return bits
+
+
+@kernel
+def _fill_out_of_bag_bits(sampler: Sampler, streams: Seeds, counts: Ints32, bits: Bytes) -> None:
+    for tree in range(streams.size):
+        draw_units(sampler, streams[tree:], counts)
+        for row in range(sampler.unit_of_row.size):
+            bits[tree, row >> 3] |= (counts[sampler.unit_of_row[row]] == 0) << (row & 7)
+
+
+@inlined
+def is_out_of_bag(bits: Bytes, tree: int, row: int) -> int:
+    return int((bits[tree, row >> 3] >> (row & 7)) & 1)

@@ -1,0 +1,130 @@
+"""Growing a forest: hand out batches of seeds, and gather the trees into flat arrays."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from survforest.dtypes import Array, Bools, Floats, Seeds
+from survforest.parallel import Progress, batches_of, run_batches, thread_count
+from survforest.resampling import Sampler
+from survforest.trees.growing.tree import Grown, grow_trees, make_grown, make_work
+from survforest.trees.layout import Leaves, Nodes, starts_of
+from survforest.trees.splitting.search import make_search
+from survforest.trees.splitting.settings import CONSERVE, Settings
+from survforest.trees.table import Table
+
+_CELLS_PER_BATCH = 1_000_000  # rows × candidates × trees: about a twentieth of a second
+
+
+class _PerThread(threading.local):
+    """Work space that a thread keeps from batch to batch. It is never sent to a worker."""
+
+    arrays: Any = None
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _PerThread, ()
+
+
+@dataclass(frozen=True)
+class _Job:
+    table: Table
+    sampler: Sampler
+    settings: Settings
+    predictor_weights: Floats | None
+    seeds: Seeds
+    batch_size: int
+    space: _PerThread = field(default_factory=_PerThread)
+
+
+def grow_forest(
+    table: Table,
+    sampler: Sampler,
+    settings: Settings,
+    predictor_weights: Floats | None,
+    seeds: Seeds,
+    *,
+    n_jobs: int | None,
+    progress: Progress,
+) -> tuple[Nodes, Leaves, Bools]:
+    """Return the trees, and for each seed whether its sample gave one."""
+    n_items, threads = table.items.size, thread_count(n_jobs)
+    cells = n_items * settings.mtry * (1 + n_items // 100 if settings.rule == CONSERVE else 1)
+    even_share = seeds.size if threads == 1 else -(-seeds.size // (8 * threads))
+    batch_size = max(1, min(_CELLS_PER_BATCH // cells, even_share))
+    job = _Job(table, sampler, settings, predictor_weights, seeds, batch_size)
+    batches = batches_of(seeds.size, batch_size)
+    parts = run_batches(
+        _grow_batch, job, batches, n_jobs=n_jobs, progress=progress, label="Growing trees"
+    )
+    piles = [_Pile() for _ in Grown._fields]
+    for part, batch in zip(parts, batches, strict=True):
+        for pile, values in zip(piles, part, strict=True):
+            pile.add(values, share_done=batch.stop / seeds.size)
+    grown = Grown(*(pile.values() for pile in piles))
+
+    usable = grown.n_nodes > 0
+    n_nodes = grown.n_nodes[usable]
+    nodes = Nodes(
+        start=starts_of(n_nodes),
+        predictor=grown.predictor,
+        cut=grown.cut,
+        right=grown.right,
+        missing_left=grown.missing_left,
+        size=grown.size,
+        unordered=table.unordered,
+        level_start=starts_of(grown.n_levels[usable]),
+        levels=grown.levels,
+    )
+    leaf_start, jump_start = starts_of((n_nodes + 1) // 2), starts_of(grown.n_jumps)
+    leaves = Leaves(leaf_start, jump_start, grown.time, grown.cause, grown.deaths, grown.at_risk)
+    return nodes, leaves, usable
+
+
+def _grow_batch(job: _Job, batch: range) -> Grown:
+    table, n_items = job.table, job.table.items.size
+    if job.space.arrays is None:
+        level_room = 2 * job.batch_size * n_items if table.unordered.any() else 0
+        job.space.arrays = [
+            make_search(table, job.settings, job.predictor_weights),
+            make_work(n_items, job.sampler.n_units),
+            make_grown(job.batch_size, n_items, level_room),
+        ]
+    search, work, out = job.space.arrays
+    seeds = job.seeds[batch.start : batch.stop]
+    while not grow_trees(table, job.sampler, job.settings, seeds, search, work, out):
+        out = job.space.arrays[-1] = make_grown(job.batch_size, n_items, 4 * out.levels.size)
+
+    n_nodes = out.n_nodes[: seeds.size]
+    n_leaves = ((n_nodes + 1) // 2).sum()
+    lengths = {
+        ("n_nodes", "n_levels"): seeds.size,
+        ("predictor", "cut", "right", "missing_left", "size"): n_nodes.sum(),
+        ("levels",): out.n_levels[: seeds.size].sum(),
+        ("n_jumps",): n_leaves,
+        ("time", "cause", "deaths", "at_risk"): out.n_jumps[:n_leaves].sum(),
+    }
+    return Grown(
+        **{name: getattr(out, name)[:used].copy() for names, used in lengths.items() for name in names}
+    )
+
+
+class _Pile:
+    """One array, built from parts as they come, so that a large forest is never held twice."""
+
+    def __init__(self) -> None:
+        self._room: Array = np.empty(0)
+        self._used = 0
+
+    def add(self, values: Array, share_done: float) -> None:
+        end = self._used + values.size
+        if end >= self._room.size:
+            room = np.empty(int(1.2 * end / share_done) + 1, values.dtype)
+            room[: self._used] = self._room[: self._used]
+            self._room = room
+        self._room[self._used : end] = values
+        self._used = end
+
+    def values(self) -> Array:
+        return self._room[: self._used]

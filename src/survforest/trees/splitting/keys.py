@@ -1,0 +1,123 @@
+"""Proposing cuts. A trial gives each item of a node a key, and offers a cut after every key.
+
+A number's keys are its ranks. `nsplit` merges them into a few bins. A factor's keys are the places
+of its levels in a random order, or 0 and 1 for one division.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from survforest.dtypes import Array, Bools, Ints32, Seeds
+from survforest.jit import inlined, subkernel
+from survforest.resampling import bits_at, draw_into_place, first_above, next_bits, unit_interval
+from survforest.trees.lanes import LANES, load, maximum, minimum, splat, store
+from survforest.trees.table import MISSING
+
+_MOST_ORDERS = 8
+_DIVISIONS_WANTED = 128  # more would give a factor of many levels more chances than a number has
+
+
+class Distinct(NamedTuple):
+    values: Ints32  # a node's distinct keys
+    seen: Bools  # by key; all False between calls
+    number: Ints32  # by key: its place in `values`
+
+
+def make_distinct(n_items: int, n_keys: int) -> Distinct:
+    values = np.empty(n_items + 1, np.int32)
+    return Distinct(values, np.zeros(n_keys, np.bool_), np.empty(n_keys, np.int32))
+
+
+@inlined
+def read_ranks(items: Array, ranks: Ints32, keys: Ints32) -> tuple[int, int, bool]:
+    """Fill the keys. Return the lowest and highest observed, and whether any is missing."""
+    low, high, signs = np.uint32(MISSING), np.int32(MISSING), np.int32(0)
+    for index in range(items.size):
+        rank = keys[index] = ranks[items[index].place]
+        low, high, signs = min(low, np.uint32(rank)), max(high, rank), np.int32(signs | rank)
+    return np.int64(low), np.int64(high), signs < 0  # type: ignore[return-value]
+
+
+@subkernel
+def fill_gaps(
+    items: Array, keys: Ints32, row_of: Ints32, stream: Seeds, donor_of: Ints32, spare: Ints32
+) -> None:
+    """Give each missing key that of an observed draw in the node, and note whose in `donor_of`."""
+    draws = n_gaps = 0
+    for index in range(items.size):
+        observed = keys[index] != MISSING
+        draws += max(items[index].weight, 0) * observed
+        spare[index] = draws
+        donor_of[n_gaps] = index
+        n_gaps += not observed
+    seed = next_bits(stream)
+    for gap in range(n_gaps - 1, -1, -1):  # backwards, so that donors overwrite only used gaps
+        index = donor_of[gap]
+        # The draw goes by row, so that a row's entry and exit get the same donor.
+        share = unit_interval(bits_at(seed, row_of[items[index].place]))
+        donor_of[index] = first_above(spare, items.size, int(share * draws))
+        keys[index] = keys[donor_of[index]]
+
+
+@inlined
+def list_distinct(keys: Ints32, count: int, skipped: int, distinct: Distinct) -> int:
+    """List the keys other than `skipped` in order of first appearance, and count them."""
+    values, seen, _ = distinct
+    n_distinct = 0
+    for index in range(count):
+        key = np.uint32(keys[index])
+        values[n_distinct] = key
+        n_distinct += (not seen[key]) & (key != skipped)
+        seen[key] = True
+    for index in range(count):
+        seen[np.uint32(keys[index])] = False
+    return n_distinct
+
+
+@inlined
+def thin_cuts(
+    keys: Ints32, count: int, high: int, most: int, distinct: Distinct, stream: Seeds
+) -> bool:
+    """Where there are over `most` cuts, draw that many and turn the keys into bins between them."""
+    n_cuts = list_distinct(keys, count, high, distinct)
+    if n_cuts <= most:
+        return False
+    for place in range(most):
+        draw_into_place(distinct.values, place, n_cuts, stream)
+    zero, one = splat(np.int32(0)), splat(np.int32(1))
+    for start in range(0, count, LANES):
+        own, bins = load(keys, start), zero
+        for place in range(most):
+            bins = bins + minimum(maximum(own - splat(distinct.values[place]), zero), one)
+        store(keys, start, bins)
+    return True
+
+
+@subkernel
+def number_levels(keys: Ints32, count: int, distinct: Distinct, level_of: Ints32) -> int:
+    """Number the node's own levels from 0 in order of first appearance, and count them."""
+    n_levels = list_distinct(keys, count, MISSING, distinct)
+    for level in range(n_levels):
+        distinct.number[distinct.values[level]] = level
+    for index in range(count):
+        level_of[index] = distinct.number[keys[index]]
+    return n_levels
+
+
+@inlined
+def count_orders(n_levels: int, most_divisions: int) -> int:
+    """Return how many random orders of the levels to scan. Each offers one cut fewer than that."""
+    return max(1, min(_MOST_ORDERS, min(most_divisions, _DIVISIONS_WANTED) // (n_levels - 1)))
+
+
+@subkernel
+def random_order_keys(
+    level_of: Ints32, count: int, n_levels: int, stream: Seeds, place_of: Ints32, keys: Ints32
+) -> None:
+    for level in range(n_levels):
+        place_of[level] = level
+    for level in range(n_levels - 1):
+        draw_into_place(place_of, level, n_levels, stream)
+    for index in range(count):
+        keys[index] = place_of[level_of[index]]

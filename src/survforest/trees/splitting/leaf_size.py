@@ -1,0 +1,63 @@
+"""Which cuts leave both daughters large enough."""
+
+from survforest.dtypes import Array, Ints, Ints32
+from survforest.jit import inlined, subkernel
+from survforest.trees.sorting import Sorter, key_of, pair, position_of, sort_pairs
+from survforest.trees.splitting.screen import NO_KEY
+from survforest.trees.splitting.settings import Settings
+
+
+@inlined
+def keys_with_events(items: Array, keys: Ints32, nodesize: int, spare: Ints) -> tuple[int, int]:
+    """Return the half-open range of cuts that give each daughter `nodesize` event times."""
+    if nodesize == 0:
+        return 0, NO_KEY
+    if nodesize > 1:
+        return _nth_time(items, keys, nodesize, 1, spare), -_nth_time(
+            items, keys, nodesize, -1, spare
+        )
+    low, high = NO_KEY, 0
+    for index in range(items.size):
+        died = items[index].status > 0
+        low, high = min(low, keys[index] | NO_KEY * (not died)), max(high, keys[index] * died)
+    return low, high
+
+
+@subkernel
+def _nth_time(items: Array, keys: Ints32, nth: int, sign: int, lowest: Ints) -> int:
+    """Return the lowest sign × key by which `nth` distinct event times have been met."""
+    count, index = 0, 0
+    while index < items.size:
+        slot, key = items[index].slot, NO_KEY
+        while index < items.size and items[index].slot == slot:
+            if items[index].status > 0:
+                key = min(key, sign * keys[index])
+            index += 1
+        if key < (NO_KEY if count < nth else lowest[nth - 1]):
+            count = min(count + 1, nth)
+            hole = count - 1
+            while hole > 0 and lowest[hole - 1] > key:
+                lowest[hole] = lowest[hole - 1]
+                hole -= 1
+            lowest[hole] = key
+    return int(lowest[nth - 1]) if count == nth else NO_KEY
+
+
+@subkernel
+def list_cuts(items: Array, keys: Ints32, draws: int, settings: Settings, sorter: Sorter) -> int:
+    """Sort all items by key, and return the number of allowed cuts.
+
+    `sorter.spare` then lists each cut as the number of sorted items on its left.
+    """
+    low, high = keys_with_events(items, keys, settings.nodesize, sorter.spare)
+    for index in range(items.size):
+        sorter.pairs[index] = pair(keys[index], index)
+    sort_pairs(sorter, items.size)
+    n_cuts = left = 0
+    for end in range(1, items.size):
+        key = key_of(sorter.pairs[end - 1])
+        left += max(items[position_of(sorter.pairs[end - 1])].weight, 0)
+        sorter.spare[n_cuts] = end
+        fits = min(left, draws - left) >= settings.min_leaf_rows
+        n_cuts += fits & (low <= key) & (key < high) & (key < key_of(sorter.pairs[end]))
+    return n_cuts

@@ -1,0 +1,200 @@
+"""A cheap ceiling on the score of every cut, so that the exact scan can skip most of them.
+
+One pass drops a node's items into buckets by key, without sorting. For the cuts in one bucket:
+
+- U lies between its value before the bucket plus all the negative residuals in it, and the same
+  plus all the positive ones.
+- V = Σ c Y_L Y_R only falls if the bucket is left out of both daughters. Both risk sets shrink
+  with time, so within a span of times the mean of their product is at least the product of their
+  means (Chebyshev's sum inequality). Six spans bring that floor within a few percent of V.
+
+An item's share of each span's mean is its profile: whole numbers, rounded down, so that sums are
+exact. With late entry risk sets also grow, so there V gets the floor 0 and every cut is scanned.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from survforest.dtypes import Array, Floats, Floats32, Ints32
+from survforest.jit import inlined
+from survforest.trees.lanes import (
+    LANES,
+    all_at_least,
+    lane,
+    load,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    to_float32,
+    to_int32,
+    total,
+    with_lane,
+)
+from survforest.trees.splitting.settings import TIE_MARGIN, Cut, Settings
+from survforest.trees.splitting.terms import Terms
+
+TRIALS = 8  # screened together, so that the most promising is scanned first
+NO_KEY = 2**31 - 1
+
+_DRAWS, _EVENTS, _FIRST_SPAN = 0, 1, 2  # the lanes of a profile
+_SPAN_ENDS = (0.3, 0.55, 0.74, 0.88, 0.96, 1.0)  # shorter late, where risk sets shrink fastest
+_ROUNDING = 1e-4  # far above the error of the float32 steps
+_MOST_BUCKETS = 4096
+
+
+class Profiles(NamedTuple):
+    by_item: Ints32  # causes × (items × lanes)
+    totals: Ints32  # causes × lanes
+    factors: Floats32  # causes × lanes: what turns a product of profiles into V
+
+
+class Tallies(NamedTuple):
+    """Running sums by bucket, all zero between trials."""
+
+    bucket_of: Ints32  # by item
+    profiles: Ints32  # buckets × lanes
+    residuals: Floats  # buckets × (positive, negative)
+
+
+class Ceilings(NamedTuple):
+    """Trials × buckets: what the screen leaves for the scan."""
+
+    score: Floats  # negative where a bucket has no allowed cut
+    first_key: Ints32
+    last_key: Ints32  # negative where a bucket is empty
+    draws_through: Ints32
+
+
+def make_profiles(n_items: int, n_causes: int) -> Profiles:
+    by_item = np.empty((n_causes, n_items * LANES), np.int32)
+    shape = (n_causes, LANES)
+    return Profiles(by_item, np.empty(shape, np.int32), np.empty(shape, np.float32))
+
+
+def make_tallies(n_items: int) -> Tallies:
+    profiles = np.zeros(_MOST_BUCKETS * LANES, np.int32)
+    return Tallies(np.empty(n_items + LANES, np.int32), profiles, np.zeros(2 * _MOST_BUCKETS))
+
+
+def make_ceilings() -> Ceilings:
+    shape = (TRIALS, _MOST_BUCKETS + LANES)
+    return Ceilings(np.empty(shape), *np.empty((3, *shape), np.int32))
+
+
+@inlined
+def worth_scanning(best: Cut) -> float:
+    """Return the lowest ceiling under which a cut could still beat or tie with the best."""
+    return best.score * (1 - _ROUNDING) - 2 * TIE_MARGIN
+
+
+@inlined
+def fill_profiles(
+    items: Array, draws: int, n_times: int, has_entry: bool, terms: Terms, profiles: Profiles
+) -> None:
+    unit = 1 << 30
+    while unit * draws > 1 << 30:  # a power of two is exact as a float32
+        unit >>= 1
+    zero, one = splat(np.float32(0)), splat(np.float32(1))
+    units = with_lane(with_lane(splat(np.float32(unit)), _DRAWS, 1), _EVENTS, 1)
+    for cause in range(profiles.totals.shape[0]):
+        # The two counting lanes span -2 to -1, which every item covers in full.
+        starts, ends, start = zero - one - one, zero - one, 0.0
+        for span in range(LANES - _FIRST_SPAN):
+            end = terms.paired[cause, int(_SPAN_ENDS[span] * n_times + 0.5)]
+            starts = with_lane(starts, _FIRST_SPAN + span, start)
+            ends = with_lane(ends, _FIRST_SPAN + span, end)
+            start = end
+        slopes = units / maximum(ends - starts, splat(np.float32(1e-25)))
+        factors = zero if has_entry else (ends - starts) / (units * units)
+        store(profiles.factors, cause * LANES, with_lane(with_lane(factors, _DRAWS, 0), _EVENTS, 0))
+
+        by_item, sums = profiles.by_item[cause], splat(np.int32(0))
+        for index in range(items.size):
+            reach = splat(np.float32(terms.paired[cause, terms.time_of[index]]))
+            shares = to_int32(minimum(maximum((reach - starts) * slopes, zero), units))
+            weight = np.int32(max(items[index].weight, 0))
+            profile = shares * with_lane(splat(weight), _EVENTS, weight * (items[index].status > 0))
+            store(by_item, index * LANES, profile)
+            sums = sums + profile
+        store(profiles.totals, cause * LANES, sums)
+
+
+@inlined
+def assign_buckets(keys: Ints32, count: int, low: int, high: int, bucket_of: Ints32) -> int:
+    """Give each key a bucket, in ascending order, and return the number of buckets.
+
+    U wanders like the root of the smaller daughter's size, so buckets narrow towards both ends.
+    """
+    n_buckets = min(int(6.0 * np.sqrt(count)), _MOST_BUCKETS)
+    lows = splat(np.int32(low))
+    if high - low < n_buckets:
+        for start in range(0, count, LANES):
+            store(bucket_of, start, load(keys, start) - lows)
+        return high - low + 1
+    zero, one = splat(np.float32(0)), splat(np.float32(1))
+    scale, half = splat(np.float32(1 / (high - low))), splat(np.float32(n_buckets / 2 - 0.25))
+    for start in range(0, count, LANES):
+        share = minimum(maximum(to_float32(load(keys, start) - lows) * scale, zero), one)
+        store(bucket_of, start, to_int32(half * (one + sqrt(share) - sqrt(one - share))))
+    return n_buckets
+
+
+@inlined
+def screen(
+    keys: Ints32,
+    count: int,
+    n_buckets: int,
+    settings: Settings,
+    residuals: Floats,
+    profiles: Profiles,
+    tallies: Tallies,
+    ceilings: Ceilings,
+    shelf: int,
+) -> float:
+    """Fill row `shelf` of the ceilings, and return the highest."""
+    bucket_of, bucket_profiles, bucket_residuals = tallies
+    score, draws_through = ceilings.score[shelf], ceilings.draws_through[shelf]
+    first_key, last_key = ceilings.first_key[shelf], ceilings.last_key[shelf]
+    nothing = splat(np.int32(0))
+    for start in range(0, n_buckets, LANES):
+        store(first_key, start, splat(np.int32(NO_KEY)))
+        store(last_key, start, splat(np.int32(-1)))
+        store(score, start, splat(0.0))
+    needed = with_lane(nothing, _DRAWS, settings.min_leaf_rows)
+    needed = with_lane(needed, _EVENTS, settings.nodesize)
+
+    highest = -1.0
+    for cause in range(residuals.shape[0]):
+        by_item, residual = profiles.by_item[cause], residuals[cause]
+        for index in range(count):
+            bucket, key, value = np.uint32(bucket_of[index]), keys[index], residual[index]
+            tally = load(bucket_profiles, bucket * LANES) + load(by_item, index * LANES)
+            store(bucket_profiles, bucket * LANES, tally)
+            bucket_residuals[2 * bucket + (value < 0)] += value
+            first_key[bucket] = min(first_key[bucket], key)
+            last_key[bucket] = max(last_key[bucket], key)
+
+        factors = load(profiles.factors, cause * LANES)
+        whole = load(profiles.totals, cause * LANES)
+        left, u = nothing, 0.0
+        for bucket in range(n_buckets):
+            inside = load(bucket_profiles, bucket * LANES)
+            gain, loss = bucket_residuals[2 * bucket], bucket_residuals[2 * bucket + 1]
+            store(bucket_profiles, bucket * LANES, nothing)
+            bucket_residuals[2 * bucket] = bucket_residuals[2 * bucket + 1] = 0.0
+            left, u = left + inside, u + (gain + loss)
+            draws_through[bucket] = lane(left, _DRAWS)
+            # A bucket with one key has one cut, at its end. Products stand in for branches here.
+            mixed = np.int32(first_key[bucket] < last_key[bucket])
+            least_left = left - inside * splat(mixed)
+            if all_at_least(minimum(left, whole - least_left), needed):
+                most_u = max(u - loss * mixed, gain * mixed - u)
+                least_v = total(factors * to_float32(least_left) * to_float32(whole - left))
+                score[bucket] += most_u * most_u / (least_v + 1e-30)
+                highest = max(highest, score[bucket])
+            else:
+                score[bucket] = -1.0
+    return highest

@@ -1,0 +1,48 @@
+"""What a split search is asked for, and how it decides between two cuts."""
+
+from typing import NamedTuple
+
+from survforest.jit import inlined
+
+# Kernels that take functions as arguments cannot be cached, so a rule is a number.
+LOGRANK, LOGRANK_SCORE, CONDITIONAL, CONSERVE, RANDOM = range(5)
+SPLIT_RULES = {
+    "logrank": LOGRANK,
+    "logrankscore": LOGRANK_SCORE,
+    "conserve": CONSERVE,
+    "random": RANDOM,
+}
+TIE_MARGIN = 1e-9
+
+
+class Settings(NamedTuple):
+    rule: int
+    mtry: int
+    nsplit: int
+    min_leaf_rows: int
+    nodesize: int
+    max_depth: int
+
+
+class Cut(NamedTuple):
+    """Rows whose key in this trial is at most `key` go left. A higher score is better."""
+
+    score: float
+    trial: int  # counts up in the order drawn; -1 where there is no cut yet
+    key: int
+
+
+@inlined
+def no_cut() -> Cut:
+    return Cut(0.0, -1, 0)
+
+
+@inlined
+def better_of(best: Cut, score: float, trial: int, key: int) -> Cut:
+    """Return the higher score or, of two that tie, the cut that comes first."""
+    lead = score - best.score
+    margin = TIE_MARGIN * max(1.0, abs(best.score))
+    earlier = trial < best.trial or (trial == best.trial and key < best.key)
+    if best.trial < 0 or lead > margin or (earlier and lead >= -margin):
+        return Cut(score, trial, key)
+    return best

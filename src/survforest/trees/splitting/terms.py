@@ -1,0 +1,90 @@
+"""A node's risk sets, turned into the terms of the log-rank statistic.
+
+With d events among Y at risk, and c = d (Y − d) / ((Y − 1) Y²), three sums run over the node's
+event times: H = Σ d/Y, A = Σ c Y and B = Σ c. Read each at an item's own time. Then for a left
+daughter L and a right daughter R,
+
+    U = Σ_L w (δ − H)
+    V = Σ_L w A − Σ_L Σ_L w w′ min(B, B′) = Σ_L Σ_R w w′ min(B, B′).
+
+The squared log-rank score is the same U²/V with A = s² and B = s²/n at every time, so one scan
+serves both rules.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from survforest.dtypes import Array, Floats, Ints32
+from survforest.jit import inlined
+from survforest.trees.splitting.settings import LOGRANK
+
+NOISE = 1e-10  # V is a difference: below this share of its first term it is rounding error
+
+
+class Terms(NamedTuple):
+    time_of: Array  # by item: how many of the node's event times are at or before it
+    gone_before: Ints32  # by event time: the weight that has left the risk set
+    dead_by: Ints32  # by event time: the events so far
+    hazard: Floats  # by event time: H
+    residual: Floats  # causes × items: w (δ − H)
+    linear: Floats  # causes × event times: A
+    paired: Floats  # causes × event times: B
+
+
+def make_terms(n_items: int, n_causes: int) -> Terms:
+    size = n_items + 2
+    gone_before, dead_by = np.empty((2, size), np.int32)
+    residual, linear, paired = np.empty((3, n_causes, size))
+    time_of = np.empty(size, np.uint32)
+    return Terms(time_of, gone_before, dead_by, np.empty(size), residual, linear, paired)
+
+
+@inlined
+def fill_terms(items: Array, rule: int, terms: Terms) -> int:
+    """Describe a node, and return its number of event times."""
+    time_of, gone_before, dead_by, hazard, residual, linear, paired = terms
+    n_times, weight, last_slot = 0, 0, -1
+    for index in range(items.size):
+        item = items[index]
+        gone_before[n_times + 1] = weight  # stands only if this item opens a new time
+        n_times += (item.status > 0) & (item.slot != last_slot)
+        time_of[index] = n_times
+        weight += item.weight
+        last_slot = item.slot
+
+    for cause in range(residual.shape[0]):
+        dead = dead_by[0] = 0
+        for index in range(items.size):
+            dead += items[index].weight * (items[index].status == cause + 1)
+            dead_by[time_of[index]] = dead
+
+        h = a = b = hazard[0] = linear[cause, 0] = paired[cause, 0] = 0.0
+        for before in range(n_times):
+            time = before + 1
+            at_risk = float(weight - gone_before[time])
+            deaths = float(dead_by[time] - dead_by[before])
+            rate = deaths / at_risk
+            c = rate * (at_risk - deaths) / max(at_risk * (at_risk - 1.0), 1.0)
+            h, a, b = h + rate, a + c * at_risk, b + c
+            hazard[time], linear[cause, time], paired[cause, time] = h, a, b
+
+        for index in range(items.size):
+            item = items[index]
+            died = item.weight * (item.status == cause + 1)
+            residual[cause, index] = died - item.weight * hazard[time_of[index]]
+
+    if rule != LOGRANK:
+        squares = 0.0  # the residuals add up to 0, so they need no centring
+        for index in range(items.size):
+            squares += residual[0, index] * residual[0, index] / items[index].weight
+        for time in range(n_times + 1):
+            linear[0, time] = squares / (weight - 1)
+            paired[0, time] = linear[0, time] / weight
+    return n_times
+
+
+@inlined
+def add_cause(score: float, u: float, v: float, first_term: float) -> float:
+    """Add one cause's U²/V to a cut's score. A score is -1 until some cause has variance."""
+    return max(score, 0.0) + u * u / v if v > NOISE * first_term else score
