@@ -16,7 +16,7 @@ from survforest.errors import InputError
 _is_measurement = re.compile(
     rf"(?:[<>≤≥~$€£]=? ?{NUMBER}.*|{NUMBER}(?:%| [^\W\d][^\s]*)|[-+]?\d[\d.]*,[\d.,]+)"
 ).fullmatch
-_starts_with_number = re.compile(rf"{NUMBER}\D*").fullmatch
+_has_unit = re.compile(rf"{NUMBER}(?:[a-zµμ][a-zA-Z/]*)").fullmatch  # 12mg, but also stage 3a
 _INFINITIES = frozenset(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity"))
 _MOST_NUMERIC_LEVELS = 10
 _DATE_SAMPLE = 200
@@ -47,7 +47,7 @@ def content_of(labels: Labels) -> Literal["number", "boolean", "date", "text"]:
         return "number"
     if all(cell.casefold() in ("true", "false") for cell in cells):
         return "boolean"
-    sample = sorted(cells)[:: 1 + len(cells) // _DATE_SAMPLE]
+    sample = cells[:: 1 + len(cells) // _DATE_SAMPLE]
     if 2 * sum(spell_date(cell) is not None for cell in sample) >= len(sample):
         return "date"
 
@@ -56,7 +56,7 @@ def content_of(labels: Labels) -> Literal["number", "boolean", "date", "text"]:
     counts = labels.counts()
     mostly_numbers = 2 * counts[numeric].sum() > counts.sum()
     n_numbers = sum(numeric)
-    n_amounts = n_numbers + sum(bool(_is_measurement(c) or _starts_with_number(c)) for c in odd)
+    n_amounts = n_numbers + sum(bool(_is_measurement(c) or _has_unit(c)) for c in odd)
     if n_numbers > _MOST_NUMERIC_LEVELS and (mostly_numbers or n_numbers >= len(odd)):
         return "number"
     if n_amounts > 2 * _MOST_NUMERIC_LEVELS and 2 * n_amounts > len(cells):

@@ -15,7 +15,6 @@ from survforest.errors import InputError
 Unit = Literal["number", "boolean", "date", "days"]
 MICROSECONDS_A_DAY = 86_400_000_000
 _MISSING_TEXT = frozenset(["", ".", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null"])
-_LARGEST_EXACT_INTEGER = 2**53
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,10 +111,14 @@ def _from_numpy(array: Array, name: str) -> Column:
         return Numbers(days, "date" if kind == "M" else "days")
     if kind in "biuf":
         numbers = array.astype(np.float64, copy=False)
-        # Longer identifiers would run together as floats.
-        if kind not in "iu" or np.abs(numbers).max(initial=0) < _LARGEST_EXACT_INTEGER:
+        if kind not in "iu" or _are_exact(numbers):
             return Numbers(numbers, "boolean" if kind == "b" else "number")
     return _from_objects(array.astype(object, copy=False), name)
+
+
+def _are_exact(integers: Floats) -> bool:
+    """Return whether floats tell these integers apart. Long identifiers stay text otherwise."""
+    return not (np.abs(integers) >= 2**53).any()
 
 
 def _from_pandas(array: Any, name: str) -> Column:
@@ -124,6 +127,10 @@ def _from_pandas(array: Any, name: str) -> Column:
         return _declared(array.codes, dtype.categories.tolist(), bool(dtype.ordered))
     if isinstance(dtype, pd.DatetimeTZDtype):
         return _from_numpy(array.tz_convert(None).to_numpy(), name)
+    if dtype.kind in "biuf":
+        numbers = array.to_numpy(dtype=np.float64, na_value=np.nan)
+        if dtype.kind == "f" or _are_exact(numbers):
+            return Numbers(numbers, "boolean" if dtype.kind == "b" else "number")
     if isinstance(dtype, pd.ArrowDtype):
         return read_column(array.__arrow_array__(), name)
     if isinstance(dtype, pd.StringDtype):
@@ -138,8 +145,12 @@ def _from_narwhals(series: "nw.Series[Any]", name: str) -> Column:
         labels = _declared(codes, list(names), False)
         if not nw.is_ordered_categorical(series):
             return labels
-        order = series.cat.get_categories().cast(nw.String).to_list()
-        return _declared(labels.spread([order.index(name) for name in names]), order, True)
+        if isinstance(dtype, nw.Enum):
+            order = list(dtype.categories)
+        else:
+            order = series.to_arrow().dictionary.to_pylist()
+        ranks = pd.Index(list(map(cell_text, order))).get_indexer(labels.names)
+        return _declared(labels.spread(ranks), order, True)
     if dtype.is_integer() and series.null_count():
         return _from_objects(as_array(series.to_list()), name)
     if dtype.is_nested():
@@ -158,7 +169,7 @@ def _from_objects(array: Array, name: str) -> Column:
     content = pd.api.types.infer_dtype(array, skipna=True)
     if content in ("floating", "mixed-integer-float", "integer", "integer-na", "boolean"):
         numbers = np.where(pd.isna(array), np.nan, array).astype(np.float64)
-        if content != "integer" or not (np.abs(numbers) >= _LARGEST_EXACT_INTEGER).any():
+        if content != "integer" or _are_exact(numbers):
             return Numbers(numbers, "boolean" if content == "boolean" else "number")
     if content in ("timedelta", "timedelta64"):
         return _from_numpy(pd.to_timedelta(array).to_numpy(), name)

@@ -49,7 +49,7 @@ def checked_ranges(
 ) -> tuple[Floats, Floats]:
     """Return each column's least and greatest value, NaN if it has none. Refuse infinity."""
     low, high = np.fmin.reduce(x, axis=0), np.fmax.reduce(x, axis=0)
-    for position in np.flatnonzero(np.isinf(low) | np.isinf(high)):
+    for position in _where(np.isinf(low) | np.isinf(high)):
         source = sources[position]
         name = source if isinstance(source, str) else source.name
         evaluator.refuse_infinity(name, x[:, position])
@@ -78,20 +78,20 @@ class Encoded:
         unseen: dict[int, list[str]] = {}
         outside: dict[int, list[str]] = {}
         for name, labels in self.unseen.items():
-            for row in _rows(labels.codes >= 0):
+            for row in _where(labels.codes >= 0):
                 unseen.setdefault(row, []).append(f"{name} = {labels.names[labels.codes[row]]}")
         gaps = np.isnan(self.x)
         low, high = np.array([(p.low, p.high) for p in self.predictors]).reshape(-1, 2).T
         beyond = (self.x < low) | (self.x > high)
-        for position in _rows(gaps.any(axis=0) | beyond.any(axis=0)):
+        for position in _where(gaps.any(axis=0) | beyond.any(axis=0)):
             predictor, absent = self.predictors[position], gaps[:, position]
             for name in (title(predictor.expression), *predictor.columns):
                 if name in self.unseen:
                     absent = absent & (self.unseen[name].codes < 0)
-            for row in _rows(absent):
+            for row in _where(absent):
                 missing.setdefault(row, []).append(predictor.name)
             span = f"{predictor.show(predictor.low)} to {predictor.show(predictor.high)}"
-            for row in _rows(beyond[:, position]):
+            for row in _where(beyond[:, position]):
                 value = predictor.show(self.x[row, position])
                 outside.setdefault(row, []).append(f"{predictor.name} = {value} ({span})")
 
@@ -103,6 +103,6 @@ class Encoded:
         return notes
 
 
-def _rows(mask: Bools) -> list[int]:
+def _where(mask: Bools) -> list[int]:
     rows: list[int] = np.flatnonzero(mask).tolist()
     return rows

@@ -193,9 +193,9 @@ class Evaluator:
                 return self._column_numbers(name, order)
             case Call(function, (operand,)) if function in _FUNCTIONS:
                 return self._apply(node, function, self._compute(operand))
-            case Operation(("==" | "!=" as operator,), (operand, Text(text))):
+            case Operation(("==" | "!=" as test,), (operand, Text(text))):
                 equal = self.equals(operand, text)
-                return Numbers(equal if operator == "==" else 1 - equal, "boolean")
+                return Numbers(equal if test == "==" else 1 - equal, "boolean")
             case Operation(("==" | "!=",) as operators, (Name(name), Number(value))):
                 advice = f'To compare text, write {quote_name(name)} == "{number_text(value)}".'
                 column = self._column_numbers(name, None, advice)
@@ -214,11 +214,11 @@ class Evaluator:
         """Return 1 where the node is `text` in any spelling, 0 where not, and NaN where missing."""
         labels = self.labels(node)
         codes = match_levels(labels.names, [text])
-        if self.mode == "fit":
+        if self.mode != "predict":
             merged = merge_spellings(labels)[0]
             advice = "To keep them apart, make it a categorical column."
             cells.refuse_case_clash(merged, title(node), self.table.index, advice)
-            if 0 not in codes:
+            if self.mode == "fit" and 0 not in codes:
                 raise never_occurs(text, title(node), merged)
             if isinstance(node, Name) and isinstance(self.column(node.name), Labels):
                 self.readings.setdefault(node.name, "text")

@@ -161,7 +161,7 @@ class _Expander:
 
     def cross(self, left: _Terms, right: _Terms) -> _Terms:
         if len(left) * len(right) > MAX_PRODUCTS:
-            raise _too_many()
+            raise too_many_products()
         self.spend(len(right) * sum(map(len, left)) + len(left) * sum(map(len, right)))
         crossed: _Terms = {}
         for first in left.values():
@@ -173,10 +173,10 @@ class _Expander:
     def spend(self, n_terms: int) -> None:
         self.budget -= n_terms
         if self.budget < 0:
-            raise _too_many()
+            raise too_many_products()
 
 
-def _too_many() -> InputError:
+def too_many_products() -> InputError:
     return InputError(
         f"The formula expands to more than {MAX_PRODUCTS:,} terms. Cross fewer columns: "
         "a forest finds interactions without being given them."

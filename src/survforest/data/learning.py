@@ -20,8 +20,8 @@ from survforest.data.expression import (
     quote_name,
     title,
 )
-from survforest.data.formula import Term, Variable
-from survforest.data.levels import in_order, match_levels, merge_spellings
+from survforest.data.formula import MAX_PRODUCTS, Term, Variable, too_many_products
+from survforest.data.levels import in_order, is_number, match_levels, merge_spellings
 from survforest.data.predictor import Kind, Predictor
 from survforest.data.profile import level_shares, moments, whole_columns
 from survforest.data.table import listing
@@ -113,24 +113,28 @@ class _Learner:
         self.named = named
         self.drafts: dict[str | Variable, Predictor | None] = {}
         self.left_out: dict[str, list[str]] = {}
+        self.earlier_terms: dict[str | Variable, list[frozenset[str | Variable]]] = {}
+        self.n_products = 0
 
     def sources(self, terms: Sequence[Term]) -> list[Source]:
         units, positions = self.evaluator.table.units, self.evaluator.table.positions
         sources: list[Source] = []
         splines: set[Expression] = set()
-        margins: set[frozenset[str | Variable]] = set()
-        if terms and len(terms[-1]) > 1:
-            margins = {frozenset(map(_margin, term)) for term in terms}
+        crossed = bool(terms) and len(terms[-1]) > 1
         for term in terms:
             first = term[0]
             if len(term) > 1:
-                sources += self.interaction(term, margins)
+                sources += self.interaction(term)
             elif isinstance(first, str) and units[positions[first]] == "number":
                 sources.append(first)
             elif (draft := self.draft(first)) is not None:
                 sources.append(draft)
                 if draft.knots is not None:
                     splines.add(draft.expression)
+            if crossed:
+                members = frozenset(map(_margin, term))
+                for member in members:
+                    self.earlier_terms.setdefault(member, []).append(members)
         if splines:  # a spline contains the straight line, so `. + rcs(age, 4)` has age once
             sources = [source for source in sources if not _is_line_of(source, splines)]
         return sources
@@ -176,6 +180,10 @@ class _Learner:
                 f"categorical. With a dot, that is {_replacing(name, 'factor')}."
             )
             cells.refuse_case_clash(labels, name, index, advice)
+            words = [repr(level) for level in labels.names if not is_number(level)]
+            if not labels.declared and 0 < 2 * len(words) < len(labels.names):
+                note = f"{name!r} is read as categories, since it also holds {listing(words)}."
+                evaluator.notes[note] = None
         levels = in_order(labels)
         if variable.levels:
             ranks = match_levels(labels.names, variable.levels)
@@ -189,10 +197,10 @@ class _Learner:
             evaluator.readings.setdefault(node.name, "text")
         return _draft(variable.name, node, kind, levels)
 
-    def interaction(self, term: Term, margins: set[frozenset[str | Variable]]) -> list[Predictor]:
+    def interaction(self, term: Term) -> list[Predictor]:
         """Return the columns that R's model matrix has for the term, each a product.
 
-        A factor loses its first level where the term without that factor is in the model.
+        A factor loses its first level where an earlier term holds the rest of this one.
         """
         choices: list[list[tuple[str, Expression]]] = []
         for variable in term:
@@ -207,7 +215,8 @@ class _Learner:
             if draft.kind == "number":
                 choices.append([(draft.name, draft.expression)])
                 continue
-            contrasts = frozenset(term) - {variable} in margins
+            rest = [other for other in term if other != variable]
+            contrasts = any(t.issuperset(rest) for t in self.earlier_terms.get(rest[0], ()))
             choices.append(
                 [
                     (f"{draft.name}[{level}]", Indicator(draft.expression, level, draft.levels))
@@ -220,6 +229,9 @@ class _Learner:
                 f"The interaction {name[:80]} would need {n_columns:,} columns, and the limit is "
                 f"{MAX_INTERACTION_COLUMNS:,}. Merge rare levels, or leave the interaction out."
             )
+        self.n_products += n_columns
+        if self.n_products > MAX_PRODUCTS:
+            raise too_many_products()
         drafts = []
         for reversed_parts in product(*reversed(choices)):  # the first factor varies fastest
             names, factors = zip(*reversed(reversed_parts), strict=True)

@@ -1,6 +1,7 @@
 """When two spellings are one level."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from decimal import Decimal
@@ -15,7 +16,7 @@ _LONGEST_CODE = 2
 
 def word_key(name: str) -> str:
     """Return what all spellings of a level share. Case counts in codes such as Aa or M."""
-    name = name.strip()
+    name = unicodedata.normalize("NFC", name.strip())
     folded = name.casefold()
     return name if len(name) <= _LONGEST_CODE and folded != "no" else folded
 

@@ -133,13 +133,13 @@ def as_outcome(y: Any) -> Outcome:
     """Return the outcome held in an array from `Surv` or from scikit-survival."""
     if isinstance(y, Outcome):
         return y
-    names = (y.dtype.names or ()) if isinstance(y, np.ndarray) and y.ndim == 1 else ()
+    names = list(y.dtype.names or ()) if isinstance(y, np.ndarray) and y.ndim == 1 else []
     if len(names) < 2 or not set(names[2:]) <= {"entry", "status"}:
         raise InputError(
             "y must be the array that sf.Surv(time, event) gives, or one of scikit-survival's, "
             f"not {'None' if y is None else f'this {type(y).__name__}'}."
         )
-    event, time = names[:2]
+    event, time = names[0], names[1]
     if y.dtype[time].kind == "b":
         event, time = time, event
     if y.dtype[event].kind != "b":

@@ -64,8 +64,11 @@ def parse_formula(text: str) -> tuple[Expression, Expression]:
 @lru_cache(maxsize=4)
 def _parse(text: str) -> tuple[Expression, Expression]:
     parser = _Parser(text)
+    form = "A formula looks like Surv(time, status) ~ age + sex."
+    if parser.tokens[0].text in ("~", ""):
+        raise parser.error(parser.tokens[0], form)
     left = parser.expression(0)
-    parser.expect("~", "A formula looks like Surv(time, status) ~ age + sex.")
+    parser.expect("~", form)
     right = parser.expression(0)
     parser.expect("", f"Join predictors with +. {_BACKTICKS}")
     if any(depth > MAX_DEPTH for side in (left, right) for _, depth in walk(side)):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from survforest.data.columns import MICROSECONDS_A_DAY, Unit, cell_text
 from survforest.data.expression import Expression, Name, columns_of
-from survforest.data.levels import is_number, match_levels
+from survforest.data.levels import TRUTHS, is_number, match_levels
 from survforest.dtypes import Array, Floats
 
 Kind = Literal["number", "ordered", "factor"]
@@ -64,7 +64,7 @@ class Predictor(NamedTuple):
             return choices
         levels = list(map(str, choices))
         if like.dtype.kind in "iuf":
-            choices = [float(level) if is_number(level) else level for level in levels]
+            choices = [float(v) if is_number(v) else TRUTHS.get(v.lower(), v) for v in levels]
         own = like.value_counts(ascending=True).index.tolist()  # the commonest spelling wins
         for value, code in zip(own, match_levels(list(map(cell_text, own)), levels), strict=True):
             if code >= 0:

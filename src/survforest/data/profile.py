@@ -7,9 +7,9 @@ from survforest.dtypes import Bools, Floats
 _BLOCK_CELLS = 1 << 16  # stays in the processor's cache
 
 
-def _blocks(x: Floats, positions: int) -> list[slice]:
+def _blocks(x: Floats, n_columns: int) -> list[slice]:
     width = max(1, _BLOCK_CELLS // len(x))
-    return [slice(first, first + width) for first in range(0, positions, width)]
+    return [slice(first, first + width) for first in range(0, n_columns, width)]
 
 
 def moments(x: Floats) -> tuple[Floats, Floats, Floats]:
@@ -46,7 +46,7 @@ def level_shares(codes: Floats, n_levels: int) -> tuple[float, ...]:
 
 def whole_columns(x: Floats) -> Bools:
     """Return which columns hold whole numbers only. The first rows rule most others out."""
-    whole: Bools = ~(x[:8] > np.floor(x[:8])).any(axis=0)
+    whole: Bools = np.logical_not((x[:8] > np.floor(x[:8])).any(axis=0))
     candidates = np.flatnonzero(whole)
     for columns in _blocks(x, len(candidates)):
         block = x[:, candidates[columns]]

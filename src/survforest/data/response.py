@@ -11,15 +11,16 @@ from survforest.data.expression import (
     Name,
     Number,
     Operation,
+    columns_of,
     number_text,
     spell,
     title,
     walk,
 )
 from survforest.data.formula import OutcomeFormula
-from survforest.data.levels import match_levels
+from survforest.data.levels import match_levels, word_key
 from survforest.data.outcome import Outcome, read_outcome
-from survforest.data.table import place
+from survforest.data.table import listing, place
 from survforest.dtypes import Floats, Ints
 from survforest.errors import InputError
 
@@ -38,7 +39,19 @@ def evaluate_outcome(formula: OutcomeFormula, evaluator: Evaluator) -> tuple[Out
     outcome, event = read_outcome(parts, formula.censored, evaluator.table.index, complete=fitting)
     if isinstance(formula.status, Name) or isinstance(status, Labels) or outcome.causes:
         return outcome, f"{name} = {event}"
+    _note_censored_text(formula.status, outcome, evaluator)
     return outcome, spell(formula.status)
+
+
+def _note_censored_text(status: Expression, outcome: Outcome, evaluator: Evaluator) -> None:
+    """List the words taken for censoring, where one of several might be a misspelt event."""
+    names = columns_of(status)
+    if len(names) == 1 and isinstance(column := evaluator.column(names[0]), Labels):
+        codes = np.unique(column.codes[outcome.status == 0])
+        words = {word_key(column.names[code]): repr(column.names[code]) for code in codes}
+        if len(words) > 1:
+            shown = listing(sorted(words.values()))
+            evaluator.notes[f"These values of {names[0]!r} count as censored: {shown}."] = None
 
 
 def _require_named_values(status: Expression, evaluator: Evaluator) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from survforest.data.columns import Column, Unit, as_array, read_column
-from survforest.dtypes import Array, Floats
+from survforest.dtypes import Floats
 from survforest.errors import InputError
 
 _UNIT_OF_KIND: dict[str, Unit] = {"f": "number", "i": "number", "u": "number", "b": "boolean"}
@@ -123,11 +123,15 @@ class Table:
         """Copy plain columns into out[:, targets], with NaN for what is missing."""
         data = self._data
         width = _TILE_CELLS // min(len(self), _TILE_ROWS)
+        # Picking columns from a frame costs more than converting a few spare ones.
+        convert_all = len(self.units) <= min(width, 2 * len(positions)) and all(self.units)
         for first_row in range(0, len(self), _TILE_ROWS):
             rows = slice(first_row, first_row + _TILE_ROWS)
             band = data if len(self) <= _TILE_ROWS else _rows(data, rows)
+            if convert_all:
+                band = _numbers(band)
             for first in range(0, len(positions), width):
-                tile = _numbers(band, positions[first : first + width])
+                tile = _numbers(_columns(band, positions[first : first + width]))
                 out[rows, _run(targets[first : first + width])] = tile
 
 
@@ -135,15 +139,16 @@ def _rows(data: Any, rows: slice) -> Any:
     return data.iloc[rows] if isinstance(data, pd.DataFrame) else data[rows]
 
 
-def _numbers(data: Any, positions: list[int]) -> Array:
-    tile: Array
-    if isinstance(data, np.ndarray):
-        tile = data[:, _run(positions)]
-    elif isinstance(data, pd.DataFrame):
-        tile = data.take(positions, axis=1).to_numpy(dtype=np.float64, na_value=np.nan)
-    else:
-        tile = data[:, positions].to_numpy()
-    return tile
+def _columns(data: Any, positions: list[int]) -> Any:
+    if isinstance(data, pd.DataFrame):
+        return data.take(positions, axis=1)
+    return data[:, _run(positions)]
+
+
+def _numbers(data: Any) -> Any:
+    if isinstance(data, pd.DataFrame):
+        return data.to_numpy(dtype=np.float64, na_value=np.nan)
+    return data if isinstance(data, np.ndarray) else data.to_numpy()
 
 
 def _run(positions: list[int]) -> slice | list[int]:
