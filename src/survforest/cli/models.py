@@ -1,0 +1,174 @@
+"""The options that choose a model and set its parameters."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+import survforest
+from survforest.errors import InputError
+
+if TYPE_CHECKING:
+    from survforest.models.base import SurvivalModel
+
+ModelName = Literal["forest", "conditional", "tuned", "blend", "cox", "aft", "km"]
+MODELS: dict[str, str] = {
+    "forest": "RandomSurvivalForest",
+    "conditional": "ConditionalForest",
+    "tuned": "TunedForest",
+    "blend": "BlendedForest",
+    "cox": "CoxPH",
+    "aft": "AFT",
+    "km": "KaplanMeier",
+}
+Model = Annotated[ModelName, Parameter(help="The kind of model.", show_default=True)]
+
+
+@Parameter(name="*", group=Group("Running", sort_key=8))
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """
+    Parameters
+    ----------
+    seed
+        A whole number that makes the result repeat exactly.
+    n_jobs
+        Threads to use. Default: every core.
+    progress
+        Show or hide the progress bar. Default: show it for long work in a terminal.
+    """
+
+    seed: Annotated[int | None, Parameter(alias="--random-state")] = None
+    n_jobs: int | None = None
+    progress: Annotated[bool | None, Parameter(negative="--no-progress")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """Return the options that were given, under the library's names."""
+        given = {"random_state": self.seed, "n_jobs": self.n_jobs, "progress": self.progress}
+        return {name: value for name, value in given.items() if value is not None}
+
+
+@Parameter(name="*", group=Group("Model parameters", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """
+    Parameters
+    ----------
+    ntree
+        Trees in a forest. Default: 1000.
+    mtry
+        Predictors tried at each node. Default: the square root of their number.
+    min_leaf_rows
+        The fewest rows in a leaf.
+    nodesize
+        The fewest distinct event times in a leaf.
+    max_depth
+        The greatest depth of a tree.
+    splitrule
+        logrank (the default), conserve, logrankscore or random.
+    nsplit
+        Random cuts tried for each predictor. Default: 0, which tries them all.
+    sampling
+        How each tree draws its rows: bootstrap, subsample or none.
+    sample_fraction
+        The size of that draw, as a share of the rows.
+    survival
+        The leaves' curve: kaplan-meier (the default) or nelson-aalen.
+    predictor_weights
+        NAME=WEIGHT: how often a predictor is tried, where the others have 1. May be repeated.
+    na_action
+        Rows with gaps: impute, impute_all (missing outcomes too) or omit.
+    nimpute
+        Rounds of imputation.
+    grid
+        For tuned: PARAMETER=VALUE,VALUE. May be repeated.
+    metric
+        For tuned: ibs (the default) or error.
+    horizon
+        The last time over which the Brier score is integrated.
+    penalty
+        For cox: the ridge penalty.
+    distribution
+        For aft: weibull (the default), exponential, lognormal or loglogistic.
+    """
+
+    ntree: int | None = None
+    mtry: int | None = None
+    min_leaf_rows: int | None = None
+    nodesize: int | None = None
+    max_depth: int | None = None
+    splitrule: str | None = None
+    nsplit: int | None = None
+    sampling: str | None = None
+    sample_fraction: float | None = None
+    survival: str | None = None
+    predictor_weights: Sequence[str] | None = None
+    na_action: str | None = None
+    nimpute: int | None = None
+    grid: Sequence[str] | None = None
+    metric: str | None = None
+    horizon: float | None = None
+    penalty: float | None = None
+    distribution: str | None = None
+    run: RunOptions = RunOptions()
+
+    def build(self, name: str, **shared: Any) -> "SurvivalModel":
+        """Return the unfitted model, refusing a parameter that it does not have.
+
+        The running options and `shared` values, such as the cause, go to any model that takes them.
+        """
+        kind = getattr(survforest, MODELS[name])
+        given = self.given()
+        shared = {key: v for key, v in (self.run.keywords() | shared).items() if v is not None}
+        own = _taken_by(kind, shared | given)
+        rest = {key: value for key, value in given.items() if key not in own}
+        if rest and "forest" in inspect.signature(kind).parameters:
+            inner = _taken_by(survforest.RandomSurvivalForest, rest)
+            own["forest"] = survforest.RandomSurvivalForest(**inner)
+            rest = {key: value for key, value in rest.items() if key not in inner}
+        if rest:
+            options = " or ".join(f"--{key.replace('_', '-')}" for key in rest)
+            raise InputError(f"The model {name!r} does not take {options}. Leave it out.")
+        model: SurvivalModel = kind(**own)
+        return model
+
+    def given(self) -> dict[str, Any]:
+        """Return the parameters that were set, as the library takes them."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        given = {key: value for key, value in values.items() if value is not None and key != "run"}
+        if self.predictor_weights:
+            pairs = _pairs(self.predictor_weights, "--predictor-weights", "age=2")
+            given["predictor_weights"] = {name: _value(text) for name, text in pairs.items()}
+        if self.grid:
+            given["grid"] = {
+                name.replace("-", "_"): [_value(item) for item in text.split(",")]
+                for name, text in _pairs(self.grid, "--grid", "mtry=2,4,8").items()
+            }
+        return given
+
+
+def _taken_by(kind: type, values: dict[str, Any]) -> dict[str, Any]:
+    parameters = inspect.signature(kind).parameters
+    return {name: value for name, value in values.items() if name in parameters}
+
+
+def _pairs(items: Sequence[str], option: str, example: str) -> dict[str, str]:
+    pairs = {}
+    for item in items:
+        name, _, value = map(str.strip, item.rpartition("="))
+        if not name or not value or name in pairs:
+            raise InputError(
+                f"{option} has {item!r}. Give it once for each name, as in {option} {example}."
+            )
+        pairs[name] = value
+    return pairs
+
+
+def _value(text: str) -> int | float | str | None:
+    text = text.strip()
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        return None if text.lower() == "none" else text

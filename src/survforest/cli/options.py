@@ -1,0 +1,41 @@
+"""Arguments that several commands share."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from survforest.errors import InputError
+
+Data = Annotated[
+    str,
+    Parameter(
+        help="A CSV, Excel, Parquet, SPSS, Stata, SAS or R file; `-` for standard input; "
+        "or `example:pbc` or `example:veteran`."
+    ),
+]
+ModelFile = Annotated[Path, Parameter(help="A model saved by `survforest fit -o`.")]
+Output = Annotated[Path | None, Parameter(alias="-o")]
+Json = Annotated[bool, Parameter(help="Print one JSON object in place of the summary.")]
+Cause = Annotated[str | None, Parameter(help="The cause of interest among competing risks.")]
+
+
+def parse_times(text: str | None) -> dict[str, float]:
+    """Return each time in a list such as 365,1825 under its spelling as typed."""
+    if text is None:
+        return {}
+    times = {}
+    for typed in map(str.strip, text.split(",")):
+        try:
+            time = float(typed)
+        except ValueError:
+            time = math.nan
+        # 1,825 is one time with a thousands comma or two times, but 1,000 is surely a slip.
+        if not 0 <= time < math.inf or (typed[0] == "0" and typed[1:2].isdigit()):
+            raise InputError(
+                f"--times has {typed!r}. Give plain numbers of 0 or more with commas between, "
+                "in the units of the training times: --times 365,1825"
+            )
+        times[typed] = time
+    return times

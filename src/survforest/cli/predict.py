@@ -1,0 +1,60 @@
+"""survforest predict"""
+
+from collections.abc import Sequence
+
+from survforest.cli.options import Cause, Data, ModelFile, Output, parse_times
+from survforest.cli.output import check_output, csv_output, tell, write_csv
+from survforest.cli.tables import FileOptions
+
+CHUNK_BYTES = 1 << 23
+
+
+def predict(
+    model: ModelFile,
+    data: Data,
+    /,
+    *,
+    times: str | None = None,
+    keep: Sequence[str] = (),
+    cause: Cause = None,
+    output: Output = None,
+    file: FileOptions = FileOptions(),
+) -> None:
+    """Write each row's risk score and survival as CSV.
+
+    If the table has the outcome's columns, the test error goes to standard error.
+
+    ```
+    survforest predict pbc.model example:pbc --times 365,1825 --keep id
+    survforest predict cohort.model new.xlsx --times 365 -o predictions.csv
+    ```
+
+    Parameters
+    ----------
+    times
+        Times at which to give survival, such as 365,1825, or `all` for every event time.
+    keep
+        A column to copy to the output as it was typed. May be repeated.
+    output
+        Write to this file in place of standard output.
+    """
+    from survforest.cli.prediction_rows import PredictionRows
+    from survforest.data.expression import number_text
+    from survforest.store.model_file import load
+
+    check_output(output, model, data, text=True)
+    fitted = load(model)
+    if times == "all":
+        asked = {number_text(time): time for time in fitted.unique_times_.tolist()}
+    else:
+        asked = parse_times(times)
+    rows = PredictionRows(fitted, asked, cause)
+    with csv_output(output) as stream:
+        header = True
+        for chunk in file.read_for(fitted.schema_, data, keep, CHUNK_BYTES):
+            for block in rows.of(chunk):
+                write_csv(stream, block, header=header)
+                header = False
+        stream.flush()
+    for remark in rows.remarks():
+        tell(remark)

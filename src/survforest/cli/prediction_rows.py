@@ -1,0 +1,127 @@
+"""The rows that `survforest predict` writes, a block at a time, and what it says afterwards."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from survforest.data.columns import Labels
+from survforest.data.encoding import Encoded
+from survforest.data.files import Chunk
+from survforest.data.files.for_model import with_date_orders
+from survforest.data.outcome import Outcome, cause_code
+from survforest.data.schema import Schema
+from survforest.dtypes import Floats
+from survforest.errors import InputError
+from survforest.metrics.ranking import Concordance
+from survforest.models.base import SurvivalModel
+from survforest.parallel import batches_of
+
+_BLOCK_CELLS = 1 << 20
+
+
+class PredictionRows:
+    def __init__(self, model: SurvivalModel, times: dict[str, float], cause: str | None) -> None:
+        self.model, self.schema = model, model.schema_
+        self.typed_times = list(times)
+        self.times, self.time_column = np.unique(list(times.values()), return_inverse=True)
+        if model.causes_ and cause is None:
+            self.causes = list(range(1, len(model.causes_) + 1))
+        else:
+            self.causes = [cause_code(model.causes_, cause)]
+        if times:
+            model._warn_past_follow_up(self.times[-1], stacklevel=2)
+        self.unseen: dict[str, dict[str, None]] = {}
+        self.last: Encoded | None = None
+        self.test = _TestSet()
+
+    def of(self, chunk: Chunk) -> Iterator[pd.DataFrame]:
+        self.schema = with_date_orders(self.schema, chunk.frame)
+        self.last = rows = self.schema.encode(chunk.frame, warn=False)
+        for name, labels in rows.unseen.items():
+            self.unseen.setdefault(name, {}).update(dict.fromkeys(labels.names))
+        risks = [self.model.risk_of(rows.x, cause) for cause in self.causes]
+        self.test.add(self.schema, chunk.frame, risks)
+        notes = rows.notes()
+        names = self._names()
+        if clash := set(chunk.kept.columns) & {*names, "notes"}:
+            # The file's own "notes" are common, and must not pass for ours.
+            chunk = chunk._replace(kept=chunk.kept.rename(columns={n: f"{n}_kept" for n in clash}))
+        for block in batches_of(len(rows.x), _BLOCK_CELLS // len(names)):
+            part = slice(block.start, block.stop)
+            values = np.column_stack([*(risk[part] for risk in risks), *self._curves(rows.x[part])])
+            numbers = pd.DataFrame(values, rows.index[part], names).assign(notes=notes[part])
+            yield pd.concat([chunk.kept.iloc[part], numbers], axis=1)
+
+    def _names(self) -> list[str]:
+        labels = [self.model.causes_[cause - 1] for cause in self.causes if self.model.causes_]
+        risks = [f"risk_score_{label}" for label in labels] if labels[1:] else ["risk_score"]
+        curves = ["survival", *(f"incidence_{label}" for label in labels)]
+        return [*risks, *(f"{curve}_{time}" for curve in curves for time in self.typed_times)]
+
+    def _curves(self, x: Floats) -> list[Floats]:
+        if not self.typed_times:
+            return []
+        x = np.asfortranarray(x)
+        curves = [self.model.survival_of(x, self.times)]
+        if self.model.causes_:
+            curves += [self.model.incidence_of(x, self.times, cause) for cause in self.causes]
+        return [curve[:, self.time_column] for curve in curves]
+
+    def remarks(self) -> Iterator[str]:
+        """Yield what is known only once every row has been read."""
+        if self.last and self.unseen:
+            no_rows = np.empty(0, np.int64)
+            unseen = {name: Labels(no_rows, list(found)) for name, found in self.unseen.items()}
+            yield f"Warning: {replace(self.last, unseen=unseen).unseen_message()}"
+        yield from self.test.remarks(self.causes, self.model.causes_)
+
+
+class _TestSet:
+    """The outcomes and risk scores of the rows so far. A fault here never stops prediction."""
+
+    def __init__(self) -> None:
+        self.outcomes: list[Outcome] = []
+        self.risks: list[Floats] = []
+        self.weights: list[Floats] = []
+        self.fault: InputError | None = None
+
+    def add(self, schema: Schema, frame: pd.DataFrame, risks: list[Floats]) -> None:
+        if self.fault or not schema.outcome_columns:
+            return
+        try:
+            if (outcome := schema.encode_outcome(frame)) is None:
+                return
+            if (weights := schema.encode_weights(frame)) is not None:
+                self.weights.append(weights)
+        except InputError as error:
+            self.fault = error
+        else:
+            self.outcomes.append(outcome)
+            self.risks.append(np.array(risks))
+
+    def remarks(self, causes: list[int], labels: tuple[str, ...]) -> Iterator[str]:
+        if self.fault:
+            yield f"Warning: The outcomes cannot be read, so there is no test error. {self.fault}"
+        if self.fault or not self.outcomes:
+            return
+        entries = [part.entry for part in self.outcomes if part.entry is not None]
+        outcome = Outcome(
+            np.concatenate([part.time for part in self.outcomes]),
+            np.concatenate([part.status for part in self.outcomes]),
+            np.concatenate(entries) if entries else None,
+            max((part.causes for part in self.outcomes), key=len),
+        )
+        weights = np.concatenate(self.weights) if self.weights else None
+        for cause, risk in zip(causes, np.concatenate(self.risks, axis=1), strict=True):
+            error = 1 - Concordance(outcome, weights, cause).of(risk)
+            if not math.isnan(error):
+                which = f" for cause {labels[cause - 1]}" if labels else ""
+                n_events = np.count_nonzero(outcome.known & (outcome.status == cause))
+                yield (
+                    f"Test error{which} (1 - Harrell's C): {error:.4f} on "
+                    f"{np.count_nonzero(outcome.known):,} rows with {n_events:,} events. "
+                    "Rows that were used in fitting flatter it."
+                )

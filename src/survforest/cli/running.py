@@ -1,0 +1,82 @@
+"""Running a command: its exit status, and plain words in place of tracebacks."""
+
+import contextlib
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import NoReturn
+
+from survforest.cli.output import tell
+from survforest.errors import DataWarning, InputError
+
+FAILED, BAD_INPUT = 1, 2
+_SIGNALLED, _CLOSED_PIPE = 128, 141  # as a shell reports them
+
+
+def main() -> NoReturn:
+    """Run the command in `sys.argv` and end the process."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Unwinding as Ctrl-C does removes a half-written draft of the output.
+    signal.signal(signal.SIGTERM, _interrupt)
+    try:
+        status = run(sys.argv[1:])
+    except KeyboardInterrupt as interrupt:
+        # An ordinary exit would wait for worker threads, which may be deep inside a kernel.
+        os._exit(_SIGNALLED + (interrupt.args[0] if interrupt.args else signal.SIGINT))
+    if status in (FAILED, _CLOSED_PIPE):
+        os._exit(status)  # or Python would try again to flush what could not be written
+    sys.exit(status)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit status."""
+    from cyclopts import CycloptsError
+
+    from survforest.cli.app import build_app
+
+    try:
+        command, bound, _ = build_app().parse_args(
+            list(arguments), print_error=False, exit_on_error=False
+        )
+        with _plain_warnings():
+            command(*bound.args, **bound.kwargs)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        tell(f"Error: {' '.join(str(error).split())} Add --help to see the options.")
+        return BAD_INPUT
+    except InputError as error:
+        tell(f"Error: {error}")
+        return BAD_INPUT
+    except BrokenPipeError:
+        return _CLOSED_PIPE
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        tell(f"Error: {error.strerror or error}{where}. Any earlier output file is unchanged.")
+        return FAILED
+    except MemoryError:
+        tell("Error: Memory ran out. Use fewer rows, predictors or trees.")
+        return FAILED
+    return 0
+
+
+def _interrupt(number: int, frame: object) -> NoReturn:
+    raise KeyboardInterrupt(number)
+
+
+@contextlib.contextmanager
+def _plain_warnings() -> Iterator[None]:
+    said: set[str] = set()
+
+    def show(message: Warning | str, *details: object, **more: object) -> None:
+        if str(message) not in said:
+            said.add(str(message))
+            tell(f"Warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", DataWarning)
+        warnings.showwarning = show
+        yield

@@ -1,0 +1,132 @@
+"""Text cells that stand for a missing value or a number, in either decimal convention."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from survforest.errors import InputError
+
+MISSING = frozenset(
+    ["", ".", "NA", "na", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "#NULL!", "<NA>"]
+)
+_SPACERS = " \u00a0\u202f\u2009'\u2019"  # between thousands in either convention
+_OTHER = {".": ",", ",": "."}
+_NUMBER = {
+    mark: (
+        f"[-+\u2212]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other}{_SPACERS}][0-9]{{3}})+)"
+        f"(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    )
+    for mark, other in _OTHER.items()
+}
+_is_number_with = {mark: re.compile(pattern).fullmatch for mark, pattern in _NUMBER.items()}
+
+
+def is_number(cell: str) -> bool:
+    return bool(_is_number_with["."](cell) or _is_number_with[","](cell))
+
+
+class Marks(NamedTuple):
+    """The decimal mark of a file, and of the columns that depart from it."""
+
+    usual: str
+    exceptions: dict[str, str]
+
+    def of(self, name: str) -> str:
+        return self.exceptions.get(name, self.usual)
+
+
+def decimal_marks(
+    sample: Mapping[str, Sequence[str]],
+    lines: Sequence[int],
+    to_convert: Collection[str],
+    separator: str,
+    given: str | None,
+) -> Marks:
+    """Settle the decimal marks from a file's first rows, so that all later rows read alike.
+
+    12,5 and 0.25 prove a mark. 1,234 does not: it follows the other columns, or is an error.
+    """
+    if given:
+        return Marks(given, {})
+    proofs = {name: mark for name, cells in sample.items() if (mark := _proven_mark(cells))}
+    votes = Counter(proofs.values())
+    if separator == "," and votes["."]:
+        return Marks(".", {})  # a quoted 1,2 is then a list of codes
+    if len(votes) != 1:
+        doubtful = ".," if separator == ";" or votes else ","
+        for name in to_convert:
+            if name not in proofs:
+                _refuse_ambiguous(name, sample[name], lines, doubtful)
+    usual = max(votes, key=votes.__getitem__) if votes else "," if separator == ";" else "."
+    return Marks(usual, {name: mark for name, mark in proofs.items() if mark != usual})
+
+
+def _proven_mark(cells: Sequence[str]) -> str | None:
+    distinct = set(cells) - MISSING
+    joined = "".join(distinct)
+    if "," not in joined and "." not in joined:
+        return None
+    fits = {mark: sum(map(bool, map(match, distinct))) for mark, match in _is_number_with.items()}
+    best = max(fits, key=fits.__getitem__)
+    return best if fits[best] > fits[_OTHER[best]] and 2 * fits[best] > len(distinct) else None
+
+
+def _refuse_ambiguous(name: str, cells: Sequence[str], lines: Sequence[int], marks: str) -> None:
+    found = next(
+        (row for row, cell in enumerate(cells) if any(mark in cell for mark in marks)), None
+    )
+    if found is None or not is_number(cells[found]):
+        return
+    distinct = set(cells) - MISSING
+    if 2 * sum(map(is_number, distinct)) > len(distinct):
+        cell = cells[found]
+        raise InputError(
+            f"Column {name!r} has {cell!r} at line {lines[found]}, which could be "
+            f"{cell.replace(',', '.')} or {re.sub('[.,]', '', cell)}. Give the decimal mark with "
+            "--decimal . or --decimal , (decimal= in Python)."
+        )
+
+
+def without_markers(column: pd.Series) -> pd.Series:
+    """Return a text column in which the markers of a missing value are missing."""
+    marked = column.str.strip().isin(MISSING)
+    return column.mask(marked) if marked.any() else column
+
+
+def interpreted(column: pd.Series, mark: str) -> pd.Series:
+    """Return a text column as numbers or booleans if every cell is one, or else as text."""
+    codes, distinct = column.factorize()
+    cells = pd.Series(distinct).str.strip()
+    absent = cells.isin(MISSING).to_numpy()
+    present = cells[~absent]
+
+    def spread(values: pd.Series) -> pd.Series:
+        rows = values.reindex(cells.index).array.take(codes, allow_fill=True)
+        return pd.Series(rows, index=column.index)
+
+    if present.empty:
+        return pd.Series(np.nan, index=column.index)
+    numeric = present.str.fullmatch(_NUMBER[mark]).astype(bool)
+    if 2 * numeric.sum() > len(present):
+        plain = present[numeric].str.replace(f"[{_OTHER[mark]}{_SPACERS}]", "", regex=True)
+        plain = plain.str.replace(mark, ".", regex=False).str.replace("\u2212", "-", regex=False)
+        if not numeric.all():  # the odd cells, such as "<0,5", are then the only ones at fault
+            return spread(present.mask(numeric, plain))
+        if not plain.str.fullmatch("[0-9]{16,}").any():  # long identifiers would run together
+            return whole_if_possible(spread(plain.astype(np.float64)))
+    elif len(present) <= 6 and present.str.lower().isin(["true", "false"]).all():
+        return spread((present.str.lower() == "true").astype("boolean"))
+    return column.mask(np.append(absent, False)[codes]) if absent.any() else column
+
+
+def whole_if_possible(column: pd.Series) -> pd.Series:
+    """Return floats as integers where nothing is lost, as a clean CSV file would give them."""
+    if column.dtype == np.float64:
+        values = column.to_numpy()
+        if ((np.abs(values) < 2**53) & (values == np.floor(values))).all():
+            return column.astype(np.int64)
+    return column

@@ -1,0 +1,83 @@
+"""Finding the table in a grid of text: its header, its named columns and what is not data."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+import pandas as pd
+
+from survforest.data.files.cells import MISSING, is_number
+from survforest.data.files.request import count_found
+from survforest.errors import DataWarning, InputError
+
+Row = Sequence[str]  # cells without surrounding spaces
+
+_MOST_TITLE_ROWS = 100
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}")
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|(sum|mean|average):?", re.IGNORECASE)
+
+
+def find_header(rows: Sequence[Row], columns: Collection[str]) -> int:
+    """Return the position of the row of column names. At least one row must hold something."""
+    filled = [0 if _is_comment(row) else sum(map(bool, row)) for row in rows]
+    top = [at for at, row in enumerate(rows) if any(row)][:_MOST_TITLE_ROWS]
+    width = sorted(filled[at] for at in top)[len(top) * 3 // 4]
+    found = {at: count_found(rows[at], columns) for at in top}
+    if any(found.values()):
+        return max(top, key=lambda at: (found[at], 2 * filled[at] > width))
+    wide = [at for at in top if 2 * filled[at] > width] or top
+    data = next((at for at in wide if any(map(_is_value, rows[at]))), wide[0])
+    above = [at for at in wide if at < data]
+    if not above or len(above) > 3:  # names that are numbers, or rows that are all words
+        return wide[0]
+    return max(above, key=lambda at: (filled[at], -at))
+
+
+def _is_comment(row: Row) -> bool:
+    return bool(row) and row[0].startswith("# ")
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or bool(_DATE.match(cell))
+
+
+def check_names(names: Sequence[str], line: int | None = None) -> None:
+    """Refuse a header that repeats a name, or that is a row of data."""
+    given = [name for name in names if name]
+    if line and all(_is_value(name) or name in MISSING for name in given):
+        raise InputError(f"Line {line} holds values. Add a line of column names above it.")
+    for name, count in Counter(given).items():
+        if count > 1:
+            places = " and ".join(str(at + 1) for at, other in enumerate(names) if other == name)
+            raise InputError(
+                f"Columns {places} are {'both' if count == 2 else 'all'} named {name!r}"
+                f"{f' at line {line}' if line else ''}. Give each column a name of its own."
+            )
+
+
+def warn_of_unnamed(names: Sequence[str], rows: Sequence[Row]) -> None:
+    """Say which columns with values but no name are left out. The first holds R's row names."""
+    used = [at for at, name in enumerate(names) if name or any(any(r[at : at + 1]) for r in rows)]
+    if unnamed := [str(at + 1) for at in used[1:] if not names[at]]:
+        warnings.warn(
+            f"Left out for having no name: column {', '.join(unnamed)}.", DataWarning, stacklevel=2
+        )
+
+
+def refuse_totals(frame: pd.DataFrame, first_rows: Sequence[Row], label_at: int) -> None:
+    """Refuse a row of totals at the foot of a table, which would pass for a patient.
+
+    `label_at` is the table's first column, in `frame` and in `first_rows` alike.
+    """
+    for line, label in frame[label_at].tail(3).items():
+        if isinstance(label, str) and _TOTAL.fullmatch(label.strip()):
+            cells = [row[label_at] for row in first_rows if len(row) > label_at]
+            others = [cell for cell in cells if cell and not _TOTAL.fullmatch(cell)]
+            # "Total" is also a kind of operation, but then the column repeats its words.
+            distinct = len(others) >= 5 and len(set(others)) == len(others)
+            if others and (distinct or all(map(_is_value, others))):
+                raise InputError(
+                    f"Line {line} starts with {label.strip()!r}, so it seems to sum up the rows "
+                    "above it. Delete it."
+                )

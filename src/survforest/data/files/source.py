@@ -1,0 +1,106 @@
+"""From a path or standard input to unpacked bytes that can be read more than once."""
+
+import bz2
+import contextlib
+import gzip
+import lzma
+import shutil
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+from survforest.data.limits import require_memory
+from survforest.errors import InputError
+
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ\0": lzma.open,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
+}
+_STEP = 1 << 27
+
+
+@dataclass(frozen=True)
+class Source:
+    stream: IO[bytes]
+    suffixes: frozenset[str]  # in lower case
+
+    def start(self, size: int) -> bytes:
+        """Return the first bytes and leave the stream at its beginning."""
+        self.stream.seek(0)
+        first = self.stream.read(size)
+        self.stream.seek(0)
+        return first
+
+    def whole(self, growth: float) -> bytes:
+        """Return all the bytes, unless `growth` times as many would not fit in memory."""
+        self.stream.seek(0)
+        return read_all(self.stream.read, growth)
+
+
+def read_all(read: Callable[[int], bytes], growth: float) -> bytes:
+    """Read to the end in steps, since a compressed file's true size is known only then."""
+    parts: list[bytes] = []
+    while part := read(_STEP):
+        parts.append(part)
+        require_room(growth * sum(map(len, parts)))
+    return b"".join(parts)
+
+
+def require_room(n_bytes: float) -> None:
+    require_memory(
+        n_bytes,
+        "The table",
+        "Use fewer rows or columns. `survforest predict` takes CSV and Parquet files of any size.",
+    )
+
+
+@contextlib.contextmanager
+def open_source(path: str) -> Iterator[Source]:
+    """Open a local file, or standard input for "-", and take off any compression."""
+    with contextlib.ExitStack() as stack:
+        stream: IO[bytes] = sys.stdin.buffer if path == "-" else stack.enter_context(_open(path))
+        if path == "-" or not stream.seekable():
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(stream, copy)
+            stream = copy
+        source = Source(stream, _suffixes(path))
+        first = source.start(10)
+        for signature, unpack in _UNPACKERS.items():
+            if first.startswith(signature):
+                source = Source(stack.enter_context(unpack(stream)), source.suffixes)
+        if first.startswith(b"PK\x03\x04"):
+            archive = stack.enter_context(zipfile.ZipFile(stream))
+            if not {"[Content_Types].xml", "mimetype", "xl/workbook.xml"} & set(archive.namelist()):
+                member = _only_member(archive)
+                source = Source(stack.enter_context(archive.open(member)), _suffixes(member))
+        yield source
+
+
+def _open(path: str) -> IO[bytes]:
+    file = Path(path).expanduser()
+    if file.is_dir():
+        raise InputError("It is a folder. Give the name of a file.")
+    if "://" in path and not file.exists():
+        raise InputError("Only local files are read. Download it first.")
+    return file.open("rb")
+
+
+def _suffixes(name: str) -> frozenset[str]:
+    return frozenset(PurePath(name.lower()).suffixes)
+
+
+def _only_member(archive: zipfile.ZipFile) -> str:
+    files = [
+        entry
+        for entry in archive.infolist()
+        if not entry.is_dir() and not PurePath(entry.filename).name.startswith(".")
+    ]
+    if len(files) != 1 or files[0].flag_bits & 1:
+        held = "a file with a password" if len(files) == 1 else f"{len(files)} files"
+        raise InputError(f"It is an archive that holds {held}. Unpack it and name the table.")
+    return files[0].filename
