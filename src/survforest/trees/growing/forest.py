@@ -106,7 +106,11 @@ def _grow_batch(job: _Job, batch: range) -> Grown:
         ("time", "cause", "deaths", "at_risk"): out.n_jumps[:n_leaves].sum(),
     }
     return Grown(
-        **{name: getattr(out, name)[:used].copy() for names, used in lengths.items() for name in names}
+        **{
+            name: getattr(out, name)[:used].copy()
+            for names, used in lengths.items()
+            for name in names
+        }
     )
 
 

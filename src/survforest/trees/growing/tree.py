@@ -128,9 +128,7 @@ def grow_trees(
                 else:
                     out.cut[node] = _cut_between(left, right, table, predictor)
                 _set_waiting(own, middle, end, draws - left_draws, depth + 1, node - root)
-                _set_waiting(
-                    waiting[n_waiting + 1], start, middle, left_draws, depth + 1, -1
-                )
+                _set_waiting(waiting[n_waiting + 1], start, middle, left_draws, depth + 1, -1)
                 n_waiting += 2
             node += 1
         out.n_nodes[tree], out.n_levels[tree] = node - root, level - first_level

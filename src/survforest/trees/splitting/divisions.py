@@ -5,7 +5,7 @@ import numpy as np
 from survforest.dtypes import Array, Floats, Ints, Ints32
 from survforest.jit import inlined, subkernel
 from survforest.trees.splitting.leaf_size import keys_with_events
-from survforest.trees.splitting.settings import Cut, Settings, better_of, no_cut
+from survforest.trees.splitting.settings import Settings, better_of, no_cut
 from survforest.trees.splitting.terms import Terms, add_cause
 
 MOST_LEVELS = 32  # more would need over 2³¹ rows in the node

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survforest.dtypes import Array, Bools, Floats, Ints, Ints32, Seeds
-from survforest.jit import inlined, subkernel
+from survforest.jit import inlined
 from survforest.resampling import below
 from survforest.trees.lanes import LANES
 from survforest.trees.sorting import Sorter, key_of, make_sorter

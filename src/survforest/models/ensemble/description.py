@@ -1,0 +1,54 @@
+"""The facts and notes in a forest's summary."""
+
+import math
+from typing import Any
+
+from survforest.models.ensemble.out_of_bag import Forest
+
+_STABLE_EVENTS = 50
+_SAMPLES = {
+    "bootstrap": "drawn with replacement",
+    "subsample": "drawn without replacement",
+    "none": "all of them",
+}
+
+
+def describe_forest(forest: Forest, rule: str) -> tuple[dict[str, Any], list[str]]:
+    params, figures = forest.params_, forest.figures_
+    leaf_size = f"{params['min_leaf_rows']} rows"
+    if params["nodesize"]:
+        leaf_size += f" and {params['nodesize']} event times"
+    facts: dict[str, Any] = {
+        "Trees": forest.usable_.size,
+        "Rows of each tree": _SAMPLES.get(str(params["sampling"])),
+        "Split rule": rule + (f", {params['nsplit']} random cuts" if params["nsplit"] else ""),
+        "Predictors tried per split": forest.mtry_,
+        "Smallest leaf": leaf_size,
+        "Leaves per tree": round(float(forest.leaf_counts_.mean()), 1),
+    }
+    notes = []
+    scored = zip(forest.oob_errors_, figures.standard_errors, forest.events_by_cause_, strict=True)
+    for cause, (error, spread, n_events) in zip(forest.causes_ or [""], scored, strict=True):
+        of_cause = f" for cause {cause}" if cause else ""
+        if math.isnan(error):
+            facts[f"Out-of-bag error{of_cause}"] = "none: no two left-out rows can be compared"
+            continue
+        low, high = max(0.0, error - 1.96 * spread), min(1.0, error + 1.96 * spread)
+        facts[f"Out-of-bag error{of_cause}"] = f"{error:.3f} (95% interval {low:.3f} to {high:.3f})"
+        notes.append(
+            f"Of two patients that it was not trained on, the forest picks the one with the "
+            f"earlier event{of_cause} {1 - error:.0%} of the time (Harrell's C = {1 - error:.3f}). "
+            "Guessing gives 50%."
+        )
+        if n_events < _STABLE_EVENTS:
+            notes.append(f"With under {_STABLE_EVENTS} events{of_cause}, the error is unstable.")
+    if figures.rows_with_gaps:
+        notes.append(f"{figures.rows_with_gaps:,} rows have gaps, which are imputed in the trees.")
+    if figures.never_left_out and params["sampling"] != "none":
+        notes.append(
+            f"{figures.never_left_out:,} rows were drawn by every tree, so the error leaves them "
+            "out. More trees would score them."
+        )
+    if unusable := int((~forest.usable_).sum()):
+        notes.append(f"{unusable:,} trees drew no known time or status, and are not used.")
+    return facts, notes

@@ -1,0 +1,162 @@
+"""What a forest says about its own training rows. Each result is computed on first use."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from survforest.data.outcome import cause_code
+from survforest.dtypes import Array, Bytes, Floats
+from survforest.metrics.ranking import Concordance
+from survforest.models.ensemble.base import TreeEnsemble
+from survforest.models.state import State
+from survforest.parallel import batches_of, run_batches, thread_count
+from survforest.resampling import out_of_bag_bits
+from survforest.trees.reading.mean_curves import HAZARD, SURVIVAL
+
+_ROWS_PER_BATCH = 1 << 17  # of concordances, summed over a batch's trees
+
+
+class Figures(NamedTuple):
+    """What the summary needs from the rows, kept so that a saved model has it too."""
+
+    standard_errors: Floats  # by cause
+    never_left_out: int
+    rows_with_gaps: int
+
+
+class Forest(TreeEnsemble):
+    """A tree ensemble that scores each training row by the trees that left it out."""
+
+    def running_risks(self, cause: int) -> Iterator[Floats]:
+        """Yield the rows' out-of-bag risk from the first tree, the first two, and so on."""
+        raise NotImplementedError
+
+    @cached_property
+    def out_of_bag_bits_(self) -> Bytes:
+        return out_of_bag_bits(self.sampler_, self.seeds_[self.usable_])
+
+    def oob_risk_of(self, cause: int = 1) -> Floats:
+        return np.array(self._oob_risks[cause - 1])
+
+    def oob_survival_of(self, times: Floats) -> Floats:
+        return self._oob_curves(times, SURVIVAL)
+
+    def oob_hazard_of(self, times: Floats) -> Floats:
+        return self._oob_curves(times, HAZARD)
+
+    def oob_incidence_of(self, times: Floats, cause: int = 1) -> Floats:
+        return self._oob_curves(times, cause) if self.causes_ else 1 - self.oob_survival_of(times)
+
+    def oob_survival(self, times: Any = None) -> pd.DataFrame:
+        """Return each training row's survival from the trees that left it out."""
+        return self._curve_frame(self.oob_survival_of, self.cohort_.index, times)
+
+    def oob_cumulative_hazard(self, times: Any = None) -> pd.DataFrame:
+        """Return each training row's cumulative hazard from the trees that left it out."""
+        return self._curve_frame(self.oob_hazard_of, self.cohort_.index, times)
+
+    def oob_incidence(self, times: Any = None, *, cause: Any = None) -> pd.DataFrame:
+        """Return each training row's incidence of a cause from the trees that left it out."""
+        index = self.cohort_.index
+        incidence = partial(self.oob_incidence_of, cause=cause_code(self.causes_, cause))
+        return self._curve_frame(incidence, index, times)
+
+    @property
+    def mortality_(self) -> pd.Series | pd.DataFrame:
+        """Each training row's risk score from all trees. With causes, a column for each."""
+        return self._by_row(self._risks, "mortality")
+
+    @property
+    def oob_mortality_(self) -> pd.Series | pd.DataFrame:
+        """The same from the trees that left the row out: NaN where none did."""
+        return self._by_row(self._oob_risks, "oob_mortality")
+
+    @property
+    def oob_error_(self) -> float | pd.Series:
+        """1 − Harrell's C of the out-of-bag mortality. With causes, a Series by cause."""
+        errors = self.oob_errors_
+        return pd.Series(errors, self._cause_index, name="oob_error") if self.causes_ else errors[0]
+
+    @cached_property
+    def oob_error_curve_(self) -> Floats | pd.DataFrame:
+        """The error of the first tree, the first two, and so on. With causes, a column for each."""
+        curves = np.array(self._each_cause(self._error_curve)).T[np.cumsum(self.usable_)]
+        return pd.DataFrame(curves, columns=self._cause_index) if self.causes_ else curves[:, 0]
+
+    @cached_property
+    def oob_errors_(self) -> list[float]:
+        return self._each_cause(lambda cause: 1 - self.scorer(cause).of(self.oob_risk_of(cause)))
+
+    @cached_property
+    def figures_(self) -> Figures:
+        rows = self.cohort_
+        errors = self._each_cause(
+            lambda cause: self.scorer(cause).standard_error(self.oob_risk_of(cause), rows.groups)
+        )
+        with_gaps = np.isnan(rows.x.max(axis=1, initial=0)) | ~rows.outcome.known
+        return Figures(
+            np.array(errors), int(np.isnan(self._oob_risks[0]).sum()), int(with_gaps.sum())
+        )
+
+    def scorer(self, cause: int = 1) -> Concordance:
+        """Return the concordance of the training rows. Those with an imputed outcome stay out."""
+        return Concordance(self.cohort_.outcome, self.cohort_.weights, cause)
+
+    @cached_property
+    def _risks(self) -> list[Floats]:
+        return self._each_cause(partial(self.risk_of, self.cohort_.x))
+
+    @cached_property
+    def _oob_risks(self) -> list[Floats]:
+        x, bits = self.cohort_.x, self.out_of_bag_bits_
+        return self._each_cause(lambda cause: self.read_rows(x, self.risk_reader(cause), bits))
+
+    def _oob_curves(self, times: Floats, kind: int) -> Floats:
+        return self.curves_of(self.cohort_.x, times, kind, self.out_of_bag_bits_)
+
+    def _error_curve(self, cause: int) -> list[float]:
+        """Return the error with no trees, which is NaN, and then after each tree."""
+        risks, scorer, errors = self.running_risks(cause), self.scorer(cause), [np.nan]
+        size = max(1, _ROWS_PER_BATCH // self.n_samples_)
+        while held := list(itertools.islice(risks, 4 * size * thread_count(self.n_jobs))):
+            batches = batches_of(len(held), size)
+            for part in run_batches(_errors, (scorer, held), batches, n_jobs=self.n_jobs):
+                errors += part
+        return errors
+
+    def _each_cause(self, result: Callable[[int], Any]) -> list[Any]:
+        self.check_fitted()
+        return [result(cause + 1) for cause in range(self.events_by_cause_.size)]
+
+    @property
+    def _cause_index(self) -> pd.Index:
+        return pd.Index(self.causes_, name="cause")
+
+    def _by_row(self, by_cause: Iterable[Array], name: str) -> pd.Series | pd.DataFrame:
+        table = np.column_stack(list(by_cause))
+        if self.causes_:
+            return pd.DataFrame(table, self.cohort_.index, self._cause_index)
+        return pd.Series(table[:, 0], self.cohort_.index, name=name)
+
+    def _state(self, include_data: bool) -> dict[str, Any]:
+        figures = {"errors": np.array(self.oob_errors_), **self.figures_._asdict()}
+        return {**super()._state(include_data), "out_of_bag": figures}
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        saved, by_cause = state.section("out_of_bag"), self.events_by_cause_.shape
+        self.oob_errors_ = saved.array("errors", np.float64, by_cause, finite=False).tolist()
+        self.figures_ = Figures(
+            saved.array("standard_errors", np.float64, by_cause, finite=False),
+            saved.whole("never_left_out"),
+            saved.whole("rows_with_gaps"),
+        )
+
+
+def _errors(job: tuple[Concordance, list[Floats]], batch: range) -> list[float]:
+    scorer, risks = job
+    return [1 - scorer.of(risks[tree]) for tree in batch]

@@ -1,0 +1,102 @@
+"""From a forest's parameters to what the grower needs, with every value checked."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survforest.data.cohort import Cohort
+from survforest.data.limits import require_memory
+from survforest.dtypes import Floats
+from survforest.errors import InputError
+from survforest.models.settings import one_of, real_number, whole_number
+from survforest.models.summary import listed
+from survforest.resampling import SAMPLINGS, Sampler, make_sampler
+from survforest.trees.splitting.settings import Settings
+
+MOST_TREES = 1_000_000
+_MOST_DRAWS = 1 << 29  # the grower counts in 32 bits
+_MOST_CAUSES = 255
+_BYTES_A_LEAF, _BYTES_A_JUMP = 58, 13  # a leaf comes with two nodes
+
+
+def plan_settings(params: Mapping[str, Any], rule: int, cohort: Cohort) -> Settings:
+    n_predictors = cohort.x.shape[1]
+    if cohort.outcome.n_causes > _MOST_CAUSES:
+        raise InputError(f"A forest takes at most {_MOST_CAUSES} causes. Merge the rare ones.")
+
+    def count(name: str, low: int, default: int) -> int:
+        value = params.get(name)
+        return default if value is None else min(whole_number(name, value, low), _MOST_DRAWS)
+
+    mtry = count("mtry", 1, math.isqrt(n_predictors))
+    if mtry > n_predictors:
+        raise InputError(f"mtry is {mtry:,}, but there are only {n_predictors:,} predictors.")
+    return Settings(
+        rule=rule,
+        mtry=mtry,
+        nsplit=count("nsplit", 0, 0),
+        min_leaf_rows=min(whole_number("min_leaf_rows", params["min_leaf_rows"], 1), _MOST_DRAWS),
+        nodesize=count("nodesize", 0, 0),
+        max_depth=count("max_depth", 0, _MOST_DRAWS),
+    )
+
+
+def plan_sampler(params: Mapping[str, Any], cohort: Cohort) -> Sampler:
+    sampling = one_of("sampling", params["sampling"], SAMPLINGS)
+    fraction = params["sample_fraction"]
+    if fraction is not None:
+        if sampling == "none":
+            raise InputError("sampling='none' takes every row, so leave sample_fraction out.")
+        fraction = real_number("sample_fraction", fraction, 0, 10 if sampling == "bootstrap" else 1)
+        if fraction == 0:
+            raise InputError("sample_fraction is 0, so no tree would get a row.")
+    if len(cohort) * (fraction or 1) > _MOST_DRAWS:
+        raise InputError(f"A tree takes at most {_MOST_DRAWS:,} rows. Lower sample_fraction.")
+    return make_sampler(len(cohort), sampling, fraction, cohort.weights, cohort.groups)
+
+
+def plan_predictor_weights(given: Any, names: tuple[str, ...]) -> Floats | None:
+    """Read a weight for each predictor, or a mapping from names in which the others weigh 1."""
+    if given is None:
+        return None
+    if isinstance(given, Mapping | pd.Series):
+        given = dict(given)
+        if unknown := given.keys() - set(names):
+            raise InputError(
+                f"predictor_weights names {listed(sorted(map(repr, unknown)))}, but the "
+                f"predictors are {listed(names, most=30)}."
+            )
+        given = [given.get(name, 1) for name in names]
+    if np.ndim(given) != 1 or len(given) != len(names):
+        raise InputError(
+            f"predictor_weights needs one number for each of the {len(names):,} predictors "
+            f"({listed(names)}), or a dict from names to numbers."
+        )
+    pairs = zip(names, given, strict=True)
+    weights = np.array([real_number(f"The weight of {name!r}", weight) for name, weight in pairs])
+    if not weights.any():
+        raise InputError("predictor_weights are all 0, so no predictor could ever be used.")
+    return weights
+
+
+def require_room_for_trees(
+    ntree: int, cohort: Cohort, sampler: Sampler, settings: Settings, pooled: bool
+) -> None:
+    """Refuse, before growing any, a forest that would not fit in memory."""
+    rate = sampler.n_draws / sampler.n_units
+    rows = len(cohort) * (-math.expm1(-rate) if sampler.replace else rate)
+    leaves = min(
+        len(cohort) * rate / (1.3 * settings.min_leaf_rows), 2 ** min(settings.max_depth, 40)
+    )
+    jumping = 1.0 if pooled else cohort.outcome.event.mean()
+    jumps = min(rows * jumping, leaves * np.unique(cohort.outcome.time).size)
+    per_tree = leaves * _BYTES_A_LEAF + jumps * _BYTES_A_JUMP
+    require_memory(
+        ntree * per_tree,
+        f"A forest of {ntree:,} trees on {len(cohort):,} rows",
+        f"Each tree takes about {per_tree / 1e6:.3g} MB, so lower ntree to match, or "
+        "lower sample_fraction and raise min_leaf_rows.",
+    )

@@ -1,0 +1,99 @@
+"""One curve from the events and risk sets of all of a row's leaves together.
+
+These leaves have a jump wherever their risk set changes, with or without an event.
+"""
+
+import numpy as np
+
+from survforest.dtypes import Floats, Ints, Ints32
+from survforest.jit import inlined, kernel
+from survforest.trees.layout import Leaves
+from survforest.trees.reading.mean_curves import HAZARD, SURVIVAL
+
+
+def pooled_curves(
+    leaves: Leaves, column_of_time: Ints32, found: Ints32, n_times: int, kind: int
+) -> Floats:
+    """Return rows × times, NaN for a row with no leaves."""
+    curves = np.empty((found.shape[1], n_times))
+    counts = np.empty((column_of_time.size, 3), np.int64)
+    _pooled_curves(leaves, column_of_time, found, kind, counts, curves)
+    return curves
+
+
+def pooled_mortality(leaves: Leaves, at_risk: Floats, found: Ints32, first: int) -> Floats:
+    """Return each row's mortality from the first `first` + 1 trees, then one more, and so on."""
+    mortality = np.empty((found.shape[1], found.shape[0] - first))
+    counts = np.empty((at_risk.size, 3), np.int64)
+    _pooled_mortality(leaves, at_risk, found, first, counts, mortality)
+    return mortality
+
+
+_CHANGE, _DEATHS, _OF_CAUSE = range(3)  # by time: the change in the risk set, and the events
+
+
+@inlined
+def _clear(counts: Ints) -> None:
+    for time in range(counts.shape[0]):
+        counts[time, _CHANGE] = counts[time, _DEATHS] = counts[time, _OF_CAUSE] = 0
+
+
+@inlined
+def _add_leaf(leaves: Leaves, leaf: int, cause: int, counts: Ints) -> None:
+    """A jump's risk set holds from just after the jump before it."""
+    since = 0
+    for jump in range(leaves.jump_start[leaf], leaves.jump_start[leaf + 1]):
+        time = leaves.time[jump]
+        counts[time, _DEATHS] += leaves.deaths[jump]
+        counts[time, _OF_CAUSE] += leaves.deaths[jump] * (leaves.cause[jump] == cause)
+        if since <= time:
+            counts[since, _CHANGE] += leaves.at_risk[jump]
+            since = time + 1
+            if since < counts.shape[0]:
+                counts[since, _CHANGE] -= leaves.at_risk[jump]
+
+
+@kernel
+def _pooled_curves(
+    leaves: Leaves, column_of_time: Ints32, found: Ints32, kind: int, counts: Ints, curves: Floats
+) -> None:
+    for row in range(found.shape[1]):
+        _clear(counts)
+        reached = False
+        for tree in range(found.shape[0]):
+            if found[tree, row] >= 0:
+                _add_leaf(leaves, leaves.start[tree] + found[tree, row], kind, counts)
+                reached = True
+        time = at_risk = 0
+        survival, rise = 1.0, 0.0
+        for column in range(curves.shape[1]):
+            while time < column_of_time.size and column_of_time[time] == column:
+                at_risk += counts[time, _CHANGE]
+                rate = counts[time, _DEATHS] / max(at_risk, 1)
+                if kind == HAZARD:
+                    rise += rate
+                elif kind != SURVIVAL:
+                    rise += survival * counts[time, _OF_CAUSE] / max(at_risk, 1)
+                survival *= 1 - rate
+                time += 1
+            curves[row, column] = (survival if kind == SURVIVAL else rise) if reached else np.nan
+
+
+@kernel
+def _pooled_mortality(
+    leaves: Leaves, weight: Floats, found: Ints32, first: int, counts: Ints, mortality: Floats
+) -> None:
+    for row in range(found.shape[1]):
+        _clear(counts)
+        value, stale = np.nan, False
+        for tree in range(found.shape[0]):
+            if found[tree, row] >= 0:
+                _add_leaf(leaves, leaves.start[tree] + found[tree, row], 1, counts)
+                stale = True
+            if tree >= first:
+                if stale:
+                    value, at_risk, stale = 0.0, 0, False
+                    for time in range(weight.size):
+                        at_risk += counts[time, _CHANGE]
+                        value += weight[time] * counts[time, _DEATHS] / max(at_risk, 1)
+                mortality[row, tree - first] = value
