@@ -124,7 +124,7 @@ class SurvivalModel(Predictions, BaseEstimator):  # type: ignore[misc]
         require(self.unique_times_.size, "it has no event times")
         self.last_time_ = state.number("last_time", self.unique_times_[-1])
         left_out = state.section("left_out")
-        self.left_out_ = {reason: left_out.whole(reason) for reason in left_out}
+        self.left_out_ = {str(reason): left_out.whole(reason) for reason in left_out}
         self.has_entry_ = state.instance("has_entry", bool)
         self.has_weights_ = state.instance("has_weights", bool)
         self.notes_ = state.texts("notes")

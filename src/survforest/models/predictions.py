@@ -10,13 +10,14 @@ import pandas as pd
 from sklearn.exceptions import NotFittedError
 
 from survforest.curves.steps import median_time, restricted_mean
+from survforest.curves.times import checked_times, one_time
 from survforest.data.limits import require_memory
 from survforest.data.outcome import as_outcome, cause_code
 from survforest.data.schema import Encoded, Schema
 from survforest.dtypes import Array, Floats
 from survforest.errors import DataWarning, InputError
 from survforest.metrics.ranking import Concordance
-from survforest.models.arguments import checked_times, one_time, patient_per_row, time_per_row
+from survforest.models.arguments import patient_per_row, time_per_row, weight_per_row
 from survforest.models.conditioning import (
     Curves,
     incidence_given,
@@ -110,8 +111,9 @@ class Predictions:
         holds on. A curve is 1 until the patient's first start. `start` and `groups` are column
         names or lists. Without `groups`, all the rows are one patient's.
         """
-        x = self._encode(X).x
-        patient, labels = patient_per_row(groups, X, len(x))
+        rows = self._encode(X)
+        x = rows.x
+        patient, labels = patient_per_row(groups, X, rows.index)
         starts = time_per_row(start, "start", X, len(x))
         curves = partial(survival_along, self.log_survival_of, x, start=starts, patient=patient)
         return self._curve_frame(curves, labels, times, working_rows=3 * len(x))
@@ -140,16 +142,17 @@ class Predictions:
         self, X: Any, y: Any = None, sample_weight: Any = None, *, cause: Any = None
     ) -> float:
         """Return Harrell's C. A model fitted from a formula can find the outcome in X."""
-        risk = self.predict(X, cause=cause)
+        rows = self._encode(X)
+        code = cause_code(self.causes_, cause)
         outcome = self.schema_.encode_outcome(X) if y is None else as_outcome(y)
         if outcome is None:
             raise InputError("The table has no outcome to score against. Give y=sf.Surv(...).")
-        if len(outcome) != risk.size:
-            raise InputError(f"X has {risk.size:,} rows, but y has {len(outcome):,}.")
+        if len(outcome) != len(rows.x):
+            raise InputError(f"X has {len(rows.x):,} rows, but y has {len(outcome):,}.")
         if sample_weight is not None:
-            sample_weight = time_per_row(sample_weight, "sample_weight", X, risk.size)
+            sample_weight = weight_per_row(sample_weight, X, rows.index)
         outcome = outcome.with_causes(self.causes_)
-        return Concordance(outcome, sample_weight, cause_code(self.causes_, cause)).of(risk)
+        return Concordance(outcome, sample_weight, code).of(self.risk_of(rows.x, code))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "schema_" in vars(self)
@@ -174,16 +177,20 @@ class Predictions:
         working_rows: int = 0,
     ) -> pd.DataFrame:
         """Return `curves_at(ascending distinct times)` with the columns that the user asked for."""
-        asked = self.unique_times_.copy() if times is None else checked_times(times)
-        if asked.size == 0:
-            raise InputError("times is empty. Give at least one time, or leave it out.")
-        self._warn_past_follow_up(asked.max(), stacklevel=4)
+        asked = self._asked_times(times, stacklevel=4)
         _require_room(max(len(index), working_rows), asked.size)
         distinct, column = np.unique(asked, return_inverse=True)
         curves = curves_at(distinct)
         if not np.array_equal(distinct, asked):
             curves = curves[:, column]
         return pd.DataFrame(curves, index, pd.Index(asked, name="time"), copy=False)
+
+    def _asked_times(self, times: Any, stacklevel: int) -> Floats:
+        asked = self.unique_times_.copy() if times is None else checked_times(times)
+        if asked.size == 0:
+            raise InputError("times is empty. Give at least one time, or leave it out.")
+        self._warn_past_follow_up(asked.max(), stacklevel + 1)
+        return asked
 
     def _functions(self, curves_of: Curves, X: Any, start: float, return_array: bool) -> Array:
         x = self._encode(X).x

@@ -9,6 +9,8 @@ from typing import Any
 
 import pandas as pd
 
+from survforest.data.table import listing
+
 _WIDTH = 96
 
 
@@ -83,9 +85,7 @@ def format_table(table: pd.DataFrame) -> pd.DataFrame:
 
 def listed(names: Any, most: int = 8) -> str:
     """Join names for a sentence, cutting a long list short."""
-    names = [str(name) for name in names]
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    return listing([str(name) for name in names], most)
 
 
 def _wrapped(text: str, lead: str) -> str:

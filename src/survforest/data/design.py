@@ -1,0 +1,134 @@
+"""The columns that a linear model sees: gaps filled, factors as indicators, splines expanded."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from survforest.data.limits import require_memory
+from survforest.data.predictor import Predictor
+from survforest.data.splines import curved_columns, place_knots
+from survforest.dtypes import Bools, Floats, Ints
+
+_FAR = 1e100  # standard deviations; beyond this a new value could overflow a sum
+
+
+@dataclass(frozen=True)
+class Design:
+    """How encoded predictors become columns, as learned from one training sample.
+
+    A factor has an indicator for each level that the sample holds, except the first of them.
+    Any other level is treated as missing.
+    """
+
+    predictors: tuple[Predictor, ...]
+    fill: Floats  # each predictor's median or most frequent level
+    levels: dict[int, Ints]  # by a factor's position: the codes that the sample holds
+    knots: dict[int, Floats]  # by a spline's position
+
+    @classmethod
+    def learn(cls, x: Floats, predictors: tuple[Predictor, ...]) -> "Design":
+        ordered = np.sort(x, axis=0)  # gaps go last
+        known = len(x) - np.isnan(x).sum(axis=0)
+        positions = np.arange(x.shape[1])
+        middle = ordered[(known - 1) // 2, positions] / 2 + ordered[known // 2, positions] / 2
+        fill = np.where(known > 0, middle, 0.0)
+        levels, knots = {}, {}
+        for position, predictor in enumerate(predictors):
+            if predictor.kind != "number":
+                codes = ordered[: known[position], position].astype(np.int64)
+                counts = np.bincount(codes, minlength=1)
+                levels[position], fill[position] = np.flatnonzero(counts), counts.argmax()
+            elif isinstance(predictor.knots, int):
+                placed = place_knots(ordered[: known[position], position], predictor.knots)
+                if placed.size >= 3:
+                    knots[position] = placed
+            elif predictor.knots is not None:
+                knots[position] = np.unique(np.array(predictor.knots, dtype=np.float64))
+        return cls(predictors, fill, levels, knots)
+
+    @cached_property
+    def source(self) -> Ints:
+        """The position of each column's predictor. A predictor's columns are side by side."""
+        widths = np.ones(len(self.predictors), dtype=np.int64)
+        for position, codes in self.levels.items():
+            widths[position] = max(0, codes.size - 1)
+        for position, knots in self.knots.items():
+            widths[position] = knots.size - 1
+        return np.repeat(np.arange(widths.size), widths)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Column names: `bili`, `sex[m]`, and `age`, `age'`, `age''` for a spline."""
+        names = []
+        for position, predictor in enumerate(self.predictors):
+            if position in self.levels:
+                codes = self.levels[position][1:]
+                names += [f"{predictor.name}[{predictor.levels[code]}]" for code in codes]
+            else:
+                width = self.knots[position].size - 1 if position in self.knots else 1
+                names += [predictor.name + "'" * primes for primes in range(width)]
+        return names
+
+    def columns_of(self, position: int) -> slice:
+        """Return the columns of one predictor."""
+        start, stop = np.searchsorted(self.source, [position, position + 1]).tolist()
+        return slice(start, stop)
+
+    def absent_levels(self, position: int) -> Bools:
+        """Mark the levels of a factor that the training sample lacked."""
+        absent = np.ones(len(self.predictors[position].levels), dtype=bool)
+        absent[self.levels[position]] = False
+        return absent
+
+    def matrix(self, x: Floats) -> Floats:
+        """Return rows × columns, in C order."""
+        require_memory(
+            8 * len(x) * self.source.size,
+            f"A design matrix of {len(x):,} rows and {self.source.size:,} columns",
+            "Merge rare levels, leave out predictors, or use a forest, which needs no such matrix.",
+        )
+        filled = np.where(np.isnan(x), self.fill, x)
+        matrix = np.ascontiguousarray(filled[:, self.source])
+        for position, codes in self.levels.items():
+            values = filled[:, position]
+            if 1 < codes.size < len(self.predictors[position].levels):
+                values = np.where(np.isin(values, codes), values, self.fill[position])
+            matrix[:, self.columns_of(position)] = values[:, None] == codes[1:]
+        for position, knots in self.knots.items():
+            with np.errstate(all="ignore"):
+                curved = np.nan_to_num(curved_columns(filled[:, position], knots))
+            matrix[:, self.columns_of(position)][:, 1:] = curved
+        return matrix
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Each column's training mean and standard deviation. A constant column has a scale of 1."""
+
+    centre: Floats
+    scale: Floats
+
+    @classmethod
+    def learn(cls, matrix: Floats) -> "Scaling":
+        # Bring each column into [-1, 1] first, so that neither 1e308 nor 1e-308 is squared.
+        low, high = matrix.min(axis=0), matrix.max(axis=0)
+        middle, radius = low / 2 + high / 2, high / 2 - low / 2
+        varies = radius > np.finfo(float).tiny
+        radius[~varies] = 1.0
+        unit = matrix - middle
+        unit /= radius
+        mean = unit.mean(axis=0)
+        unit -= mean
+        spread = np.sqrt(np.einsum("ij,ij->j", unit, unit) / max(1, len(matrix) - 1))
+        with np.errstate(over="ignore"):
+            scale = np.minimum(radius * spread, np.finfo(float).max)
+        return cls(middle + radius * mean, np.where(varies, scale, 1.0))
+
+    def standardise(self, matrix: Floats) -> Floats:
+        """Centre and scale `matrix` in place, and return it."""
+        matrix *= 0.5  # halves can be subtracted without overflow
+        matrix -= self.centre * 0.5
+        with np.errstate(over="ignore"):
+            matrix /= self.scale * 0.5
+        return np.clip(matrix, -_FAR, _FAR, out=matrix)

@@ -1,0 +1,205 @@
+"""Parametric accelerated failure time models."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survforest.data.cohort import Cohort
+from survforest.data.limits import require_memory
+from survforest.dtypes import Floats
+from survforest.errors import InputError
+from survforest.models.aft_likelihood import TimeLikelihood
+from survforest.models.distributions import DISTRIBUTIONS, Distribution
+from survforest.models.regression import Regression, sandwich
+from survforest.models.regression_state import Equation
+from survforest.models.settings import one_of
+from survforest.models.state import State
+from survforest.models.summary import Summary, format_value
+from survforest.parallel import batches_of
+
+_BLOCK_CELLS = 1 << 18
+_TITLES = {
+    "exponential": "Exponential",
+    "weibull": "Weibull",
+    "lognormal": "Lognormal",
+    "loglogistic": "Log-logistic",
+}
+
+
+class AFT(Regression):
+    """The model log(time) = intercept + coefficients · predictors + scale × error.
+
+    Args:
+        distribution: Of the times: "exponential", "weibull", "lognormal" or "loglogistic".
+        na_action: "omit" fits on complete rows. "impute" fills gaps with the training median or
+            most frequent level, and gives no p-values. New rows are always filled.
+    """
+
+    past_follow_up = "From there on, curves rest on the assumed distribution and not on data."
+
+    def __init__(self, distribution: str = "weibull", na_action: str = "omit") -> None:
+        self.distribution = distribution
+        self.na_action = na_action
+
+    @property
+    def coef_(self) -> pd.Series:
+        """The intercept, then the coefficients of log time by column, without the aliased ones."""
+        slopes = super().coef_
+        return _with_intercept(self.location_ + self._to_origin @ self.equations_[0].coef, slopes)
+
+    @property
+    def se_(self) -> pd.Series:
+        """Standard errors, laid out as `coef_`."""
+        slopes = super().se_
+        return _with_intercept(self._intercept_se, slopes)
+
+    def time_ratios(self, level: float = 0.95) -> pd.DataFrame:
+        """Return coef, se, ratio, lower, upper, p and infinite. A ratio above 1 delays events."""
+        return self._ratios(self._equation_of(None), level)
+
+    def risk_of(self, x: Floats, cause: int = 1) -> Floats:
+        """Return minus the log time ratio to the mean row."""
+        return np.asarray(-self._linear(x)[0])
+
+    def log_survival_of(self, x: Floats, times: Floats) -> Floats:
+        locations, logs = self._locations(x), np.empty((len(x), times.size))
+        for block in batches_of(len(x), _BLOCK_CELLS // max(1, times.size)):
+            rows = slice(block.start, block.stop)
+            logs[rows] = self._family.log_survival(self._errors_at(locations[rows, None], times))
+        return logs
+
+    def hazard_of(self, x: Floats, times: Floats) -> Floats:
+        logs = self.log_survival_of(x, times)
+        return np.abs(logs, out=logs)
+
+    def survival_of(self, x: Floats, times: Floats) -> Floats:
+        logs = self.log_survival_of(x, times)
+        return np.exp(logs, out=logs)
+
+    def median_of(self, x: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.exp(self._locations(x) + self.scale_ * self._family.median)
+
+    def rmst_of(self, x: Floats, horizon: float) -> Floats:
+        if horizon == 0:
+            return np.zeros(len(x))
+        # So far out the result is the horizon or 0 anyway, and further out it would be rounding.
+        locations = np.clip(self._locations(x), -1e4, np.log(horizon) + 40 * self.scale_)
+        errors = self._errors_at(locations, np.array([horizon]))
+        with np.errstate(divide="ignore"):
+            log_area = locations + self._family.log_area(errors, self.scale_)
+        return np.asarray(np.minimum(np.exp(log_area), horizon))
+
+    def summary(self) -> Summary:
+        """Describe the data, the fit and the time ratios."""
+        self.check_fitted()
+        facts, tables, notes = self._findings(0, "time ratio")
+        fixed = " (fixed)" if self.distribution_ == "exponential" else ""
+        own = {
+            "Scale": format_value(self.scale_) + fixed,
+            "Log-likelihood": f"{self.loglik_:,.2f} on {self.df_} df",
+            "AIC": f"{self.aic_:,.2f}",
+        }
+        title = f"{_TITLES[self.distribution_]} accelerated failure time model"
+        reading = ["A time ratio above 1 means a longer time to the event."] if tables else []
+        notes = [*reading, *self._shared_notes(), *notes]
+        return self._summarise(title, own | facts, tables, notes)
+
+    def _fit(self, cohort: Cohort) -> None:
+        self.distribution_ = one_of("distribution", self.distribution, DISTRIBUTIONS)
+        time = cohort.outcome.time
+        if zeros := np.count_nonzero(time == 0):
+            if zeros == time.size:
+                raise InputError("Every time is 0, and AFT models log time. Use KaplanMeier.")
+            self.notes_ += (
+                f"A time of 0, in {zeros:,} of the rows, counts as {_positive(time).min():g}: "
+                "half the smallest positive time.",
+            )
+        self.robust_ = cohort.groups is not None
+        likelihood = self._likelihood(self._learn_design(cohort))
+        self._optimum = optimum = likelihood.maximise()
+        self.scale_ = float(1 / optimum.coef[-1])
+        self.location_ = float(likelihood.centre + optimum.coef[0] * self.scale_)
+        if optimum.infinite[-1]:
+            self.notes_ += ("The scale runs to 0: the model reproduces the event times exactly.",)
+        equation = Equation(
+            optimum.coef[1:-1] * self.scale_,
+            optimum.aliased[1:-1],
+            optimum.infinite[1:-1],
+            optimum.converged and not optimum.infinite[-1],
+            optimum.loglik,
+            int(np.count_nonzero(~optimum.aliased)),
+        )
+        self.equations_ = [equation]
+
+    def _likelihood(self, z: Floats) -> TimeLikelihood:
+        require_memory(
+            16 * z.size,
+            f"A parametric model of {len(z):,} rows and {z.shape[1]:,} columns",
+            "Merge rare levels, leave out predictors, or use a forest.",
+        )
+        outcome, weights = self._cohort.outcome, self._cohort.weights
+        time = _positive(outcome.time)
+        return TimeLikelihood(z, time, outcome.event, weights, self.distribution_)
+
+    @property
+    def _family(self) -> Distribution:
+        return DISTRIBUTIONS[self.distribution_]
+
+    @property
+    def _to_origin(self) -> Floats:
+        """The standardised row whose columns are all 0."""
+        return -self.scaling_.centre / self.scaling_.scale
+
+    def _locations(self, x: Floats) -> Floats:
+        return np.asarray(self.location_ + self._linear(x)[0])
+
+    def _errors_at(self, locations: Floats, times: Floats) -> Floats:
+        with np.errstate(divide="ignore"):  # at time 0 the error is −inf and survival 1
+            return np.asarray((np.log(times) - locations) / self.scale_)
+
+    @cached_property
+    def _joint_covariance(self) -> Floats:
+        """Of the location and the standardised coefficients, by the delta method from (γ, τ)."""
+        optimum, cohort = self._optimum, self._cohort
+        covariance = optimum.covariance
+        if cohort.groups is not None:
+            likelihood = self._likelihood(self.scaling_.standardise(self.design_.matrix(cohort.x)))
+            scores = likelihood.row_scores(optimum.coef)
+            covariance = sandwich(covariance, scores, cohort.groups[likelihood.rows])
+        gamma = optimum.coef[:-1]
+        slopes = self.scale_ * np.column_stack([np.eye(gamma.size), -gamma * self.scale_])
+        return np.asarray(slopes @ covariance @ slopes.T)
+
+    def _covariance(self, which: int) -> Floats:
+        return self._joint_covariance[1:, 1:]
+
+    @cached_property
+    def _intercept_se(self) -> float:
+        row = np.append(1.0, self._to_origin)
+        return float(np.sqrt(abs(row @ self._joint_covariance @ row)))
+
+    def _state(self, include_data: bool) -> dict[str, Any]:
+        return super()._state(include_data) | {
+            "distribution": self.distribution_,
+            "location": self.location_,
+            "scale": self.scale_,
+            "intercept_se": self._intercept_se,
+        }
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        self.distribution_ = state.text("distribution", DISTRIBUTIONS)
+        self.location_ = state.number("location")
+        self.scale_ = state.number("scale", 1e-100, 1e100)
+        self._intercept_se = state.number("intercept_se", 0, finite=False)
+
+
+def _positive(time: Floats) -> Floats:
+    return np.where(time > 0, time, time[time > 0].min() / 2)
+
+
+def _with_intercept(value: float, slopes: pd.Series) -> pd.Series:
+    return pd.Series([value, *slopes], ["(Intercept)", *slopes.index], name=slopes.name)

@@ -1,0 +1,244 @@
+"""Cox's proportional hazards model."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from survforest.curves.incidence import cumulative_incidence
+from survforest.curves.newton import Optimum
+from survforest.curves.partial_likelihood import PartialLikelihood
+from survforest.curves.proportional_hazards import drift_statistics, time_scale
+from survforest.curves.steps import StepCurve, step_widths
+from survforest.data.cohort import Cohort
+from survforest.data.limits import require_memory
+from survforest.dtypes import Floats
+from survforest.errors import InputError
+from survforest.models.intervals import chi_square_table
+from survforest.models.predictions import reduce_curves
+from survforest.models.regression import Errors, Regression, sandwich
+from survforest.models.regression_state import Equation
+from survforest.models.settings import real_number
+from survforest.models.state import State
+from survforest.models.summary import Summary, format_p, format_value, listed
+
+_RISK_STEPS = 1000  # more steps would add time, and nothing to the ranking
+_LARGEST_LOG = 700.0  # exp of this is just short of overflow
+
+
+class CoxPH(Regression):
+    """Cox regression with Efron's ties, delayed entry and a model for each competing cause.
+
+    Args:
+        penalty: Ridge penalty. The fit maximises the log partial likelihood less penalty/2 times
+            the sum of the squared coefficients of the standardised columns.
+        na_action: "omit" fits on complete rows. "impute" fills gaps with the training median or
+            most frequent level, and gives no p-values. New rows are always filled.
+    """
+
+    takes_entry = True
+    takes_causes = True
+
+    def __init__(self, penalty: float = 0.0, na_action: str = "omit") -> None:
+        self.penalty = penalty
+        self.na_action = na_action
+
+    def hazard_ratios(self, level: float = 0.95, cause: Any = None) -> pd.DataFrame:
+        """Return coef, se, ratio, lower, upper, p and infinite for each column."""
+        return self._ratios(self._equation_of(cause), level)
+
+    def proportional_hazards(self, cause: Any = None) -> pd.DataFrame:
+        """Return chisq, df and p for each predictor and "GLOBAL", as R's `cox.zph` does.
+
+        A small p suggests that the hazard ratio changes with time.
+        """
+        which = self._equation_of(cause)
+        if self.penalty_:
+            raise InputError("The test of proportional hazards needs a fit with penalty=0.")
+        equation = self.equations_[which]
+        df = self._term_widths(~equation.aliased & ~equation.infinite)
+        names = [*self.schema_.names, "GLOBAL"]
+        return chi_square_table(names, self._drift[which], np.append(df, df.sum()))
+
+    def risk_of(self, x: Floats, cause: int = 1) -> Floats:
+        """Return the log hazard ratio to the mean row; with causes, the area under incidence."""
+        if not self.causes_:
+            return np.asarray(self._linear(x)[0])
+        count = self.unique_times_.size
+        ends = np.linspace(0, count, min(count, _RISK_STEPS) + 1).round().astype(np.int64)
+        jumps = np.add.reduceat(self.hazard_jumps_, ends[:-1], axis=1)
+        times, steps = self.unique_times_[ends[1:] - 1], np.arange(1, ends.size)
+        widths = step_widths(times, self.last_time_)
+        return reduce_curves(
+            lambda rows, _: cumulative_incidence(self._relative(rows), jumps, cause, steps),
+            x,
+            times,
+            lambda _, curves: (curves * widths).sum(axis=1),
+        )
+
+    def hazard_of(self, x: Floats, times: Floats) -> Floats:
+        relative, baselines = self._relative(x), self._baselines.at(times)
+        hazard: Floats = np.multiply.outer(relative[0], baselines[0])
+        for ratios, baseline in zip(relative[1:], baselines[1:], strict=True):
+            hazard += np.multiply.outer(ratios, baseline)
+        return hazard
+
+    def log_survival_of(self, x: Floats, times: Floats) -> Floats:
+        hazard = self.hazard_of(x, times)
+        return np.negative(hazard, out=hazard)
+
+    def survival_of(self, x: Floats, times: Floats) -> Floats:
+        logs = self.log_survival_of(x, times)
+        return np.exp(logs, out=logs)
+
+    def incidence_of(self, x: Floats, times: Floats, cause: int = 1) -> Floats:
+        if not self.causes_:
+            return super().incidence_of(x, times)
+        reached = np.searchsorted(self.unique_times_, times, "right")
+        return cumulative_incidence(self._relative(x), self.hazard_jumps_, cause, reached)
+
+    def summary(self) -> Summary:
+        """Describe the data, the hazard ratios and the test of proportional hazards."""
+        self.check_fitted()
+        facts: dict[str, Any] = {"Ridge penalty": self.penalty_} if self.penalty_ else {}
+        facts["Log partial likelihood"] = f"{self.loglik_:,.2f} on {format_value(self.df_)} df"
+        facts["AIC"] = f"{self.aic_:,.2f} (to compare with other Cox models only)"
+        tested = self._why_no_tests() is None and self.df_ > 0
+        if tested and not self.robust_:
+            chisq = max(0.0, 2 * (self.loglik_ - self.null_loglik_))
+            p = format_p(chdtrc(self.df_, chisq))
+            facts["Likelihood ratio test"] = f"chi-square {chisq:,.1f}, p {p}"
+        tables, notes = {}, self._shared_notes()
+        for which, cause in enumerate(self.causes_ or (None,)):
+            suffix = "" if cause is None else f" for cause {cause}"
+            own_facts, own_tables, own_notes = self._findings(which, "hazard ratio", suffix)
+            facts |= own_facts
+            tables |= own_tables
+            notes += own_notes
+            if tested and len(tests := self.proportional_hazards(cause)):
+                tables[f"Test of proportional hazards{suffix}"] = tests
+                if len(drifting := tests.index[:-1][tests["p"].iloc[:-1] < 0.05]):
+                    notes.append(
+                        f"The hazard ratio{suffix} may change with time (p < 0.05): "
+                        f"{listed(drifting)}. Read it as an average over follow-up."
+                    )
+        title = "Cause-specific Cox models" if self.causes_ else "Cox proportional hazards model"
+        return self._summarise(title, facts, tables, notes)
+
+    def _fit(self, cohort: Cohort) -> None:
+        self.penalty_ = real_number("penalty", self.penalty)
+        z = self._learn_design(cohort, penalised=self.penalty_ > 0)
+        self._basis = None
+        if self.penalty_ and z.shape[1] > len(z):  # ridge coefficients lie in the rows' span
+            self._basis, triangle = np.linalg.qr(z.T)
+            z = triangle.T
+        require_memory(
+            8 * z.shape[1] * (2 * len(z) + 5 * z.shape[1]),
+            f"A Cox model of {len(z):,} rows and {z.shape[1]:,} columns",
+            "Merge rare levels, leave out predictors, or use a forest.",
+        )
+        weights = cohort.weights
+        # As in R: fractional weights cannot be counts, so their scale must not set the errors.
+        fractional = weights is not None and bool((weights != np.rint(weights)).any())
+        self.robust_ = cohort.groups is not None or fractional
+        self.hazard_jumps_ = np.zeros((cohort.outcome.n_causes, self.unique_times_.size))
+        self.offsets_ = np.zeros(cohort.outcome.n_causes)
+        self.equations_, self._optima, self.null_loglik_ = [], [], 0.0
+        for which in range(cohort.outcome.n_causes):
+            likelihood = PartialLikelihood(z, cohort.outcome, weights, which + 1)
+            optimum = likelihood.maximise(self.penalty_)
+            steps = np.searchsorted(self.unique_times_, likelihood.times)
+            self.hazard_jumps_[which, steps] = likelihood.hazard_jumps(optimum.coef)
+            self.offsets_[which] = likelihood.centre @ optimum.coef
+            self.null_loglik_ += optimum.first.loglik
+            self.equations_.append(self._equation(optimum))
+            self._optima.append(optimum)
+
+    def _equation(self, optimum: Optimum) -> Equation:
+        coef, aliased, infinite = optimum.coef, optimum.aliased, optimum.infinite
+        df: float = int(np.count_nonzero(~aliased))
+        if self.penalty_:
+            df = max(0.0, float(df - self.penalty_ * optimum.covariance.trace()))
+        if self._basis is not None:
+            coef = self._basis @ coef
+            aliased = infinite = np.zeros(coef.size, dtype=bool)
+        return Equation(coef, aliased, infinite, optimum.converged, optimum.loglik, df)
+
+    def _relative(self, x: Floats) -> Floats:
+        """Return causes × rows of each row's hazard over the baseline."""
+        linear = self._linear(x) - self.offsets_[:, None]
+        return np.asarray(np.exp(np.minimum(linear, self._largest_logs)))
+
+    @cached_property
+    def _baselines(self) -> StepCurve:
+        return StepCurve(self.unique_times_, np.cumsum(self.hazard_jumps_, axis=1), 0.0)
+
+    @cached_property
+    def _largest_logs(self) -> Floats:
+        """By cause, the log of the relative hazard at which the cumulative one nears overflow."""
+        return np.asarray(_LARGEST_LOG - np.log(np.maximum(self._baselines.values[:, -1:], 1.0)))
+
+    def _likelihood(self, which: int) -> PartialLikelihood:
+        cohort = self._cohort
+        z = self.scaling_.standardise(self.design_.matrix(cohort.x))
+        return PartialLikelihood(z, cohort.outcome, cohort.weights, which + 1)
+
+    def _covariance(self, which: int) -> Floats:
+        optimum, groups = self._optima[which], self._cohort.groups
+        if not self.robust_:
+            return optimum.covariance
+        likelihood = self._likelihood(which)
+        groups = None if groups is None else groups[likelihood.rows]
+        return sandwich(optimum.covariance, likelihood.row_scores(optimum.coef), groups)
+
+    def _wald(self, which: int) -> Errors:
+        if not self.penalty_:
+            return super()._wald(which)
+        covariance, basis = self._optima[which].covariance, self._basis
+        variance = covariance.diagonal()
+        if basis is not None:  # outside the rows' span, only the penalty holds a coefficient
+            outside = (1 - (basis * basis).sum(axis=1)) / self.penalty_
+            variance = (basis @ covariance * basis).sum(axis=1) + outside
+        return Errors(np.sqrt(np.abs(variance)), np.full(len(self.schema_.names), np.nan))
+
+    def _why_no_tests(self) -> str | None:
+        if self.penalty_:
+            return "A penalty pulls ratios towards 1, so they have no intervals or p-values."
+        return super()._why_no_tests()
+
+    @cached_property
+    def _drift(self) -> Floats:
+        """Causes × (predictors + 1) of the chi-squares that test proportional hazards."""
+        n_terms = len(self.schema_.names)
+        statistics = np.full((len(self.equations_), n_terms + 1), np.nan)
+        for which, equation in enumerate(() if self.penalty_ else self.equations_):
+            statistics[which] = drift_statistics(
+                self._likelihood(which),
+                equation.coef,
+                time_scale(self._cohort.outcome, which + 1),
+                ~equation.aliased & ~equation.infinite,
+                self.design_.source,
+                n_terms,
+            )
+        return statistics
+
+    def _state(self, include_data: bool) -> dict[str, Any]:
+        return super()._state(include_data) | {
+            "penalty": self.penalty_,
+            "null_loglik": self.null_loglik_,
+            "hazard_jumps": self.hazard_jumps_,
+            "offsets": self.offsets_,
+            "drift": self._drift,
+        }
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        causes, times = len(self.equations_), self.unique_times_.size
+        self.penalty_ = state.number("penalty", 0)
+        self.null_loglik_ = state.number("null_loglik")
+        self.hazard_jumps_ = state.array("hazard_jumps", np.float64, (causes, times), low=0)
+        self.offsets_ = state.array("offsets", np.float64, (causes,))
+        shape = (causes, len(self.schema_.names) + 1)
+        self._drift = state.array("drift", np.float64, shape, finite=False)

@@ -1,0 +1,166 @@
+"""Saving and loading models. docs/model-file.md describes the format."""
+
+import math
+import os
+import zipfile
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import survforest
+from survforest.dtypes import Array
+from survforest.errors import InputError
+from survforest.models.base import SurvivalModel
+from survforest.models.state import State, require
+from survforest.store.archive import DAMAGE, ArchiveReader, write_archive
+from survforest.store.atomic import write_bytes
+
+FORMAT = "survforest model"
+VERSION = 1
+
+# The only classes that a file can name. Each is imported when a file first does.
+_MODELS = (
+    "RandomSurvivalForest", "ConditionalForest", "TunedForest", "BlendedForest",
+    "CoxPH", "AFT", "KaplanMeier",
+)  # fmt: skip
+_DEEPEST = 60
+
+
+def save(model: SurvivalModel, path: str | os.PathLike[str], include_data: bool = False) -> None:
+    """Write a fitted model to a file. If anything fails, an existing file stays as it was.
+
+    With `include_data`, a forest's file also holds its training rows, which out-of-bag results
+    need after loading.
+    """
+    packer = _Packer(include_data)
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": f"survforest {survforest.__version__}",
+        "model": packer.model(model, fitted=True),
+    }
+    with write_bytes(path) as file:
+        write_archive(file, document, packer.arrays)
+
+
+def load(path: str | os.PathLike[str]) -> SurvivalModel:
+    """Read a model written by `save`. The file is checked throughout, and runs no code."""
+    name = repr(os.fspath(path))
+    foreign = f"{name} is not a survforest model file, or is cut short. Make one with sf.save."
+    try:
+        file = open(path, "rb")  # noqa: SIM115
+    except OSError as error:
+        raise InputError(f"Cannot read the model file {name}: {error.strerror}.") from error
+    with file:
+        try:
+            reader = ArchiveReader(zipfile.ZipFile(file))
+            document = reader.document()
+        except InputError:
+            raise
+        except DAMAGE as error:
+            raise InputError(foreign) from error
+        if not isinstance(document, dict) or document.get("format") != FORMAT:
+            raise InputError(foreign)
+        header = State(document)
+        if (version := header.whole("version", 1)) > VERSION:
+            raise InputError(
+                f"{name} has format version {version}, and this survforest reads up to "
+                f"{VERSION}. Upgrade survforest to load it."
+            )
+        model = _unpack_model(header.section("model"), reader, depth=0)
+    require(model.__sklearn_is_fitted__(), "it was never fitted")
+    return model
+
+
+class _Packer:
+    """Turns values into JSON, setting the arrays aside."""
+
+    def __init__(self, include_data: bool) -> None:
+        self.include_data = include_data
+        self.arrays: list[Array] = []
+
+    def model(self, model: Any, fitted: bool) -> dict[str, Any]:
+        name = type(model).__name__
+        if name not in _MODELS or type(model) is not getattr(survforest, name):
+            raise InputError(f"Cannot save a {name}. A model file holds {', '.join(_MODELS)}.")
+        state = self.value(model.to_state(self.include_data)) if fitted else None
+        params = model.params_ if fitted else model.get_params(deep=False)
+        packed = {key: self._parameter(key, value) for key, value in sorted(params.items())}
+        return {"class": name, "params": packed, "state": state}
+
+    def value(self, value: Any, in_parameter: bool = False) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"$float": repr(value)}
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, SurvivalModel):
+            # A parameter is a recipe. Whatever it was once fitted to is no part of this model.
+            return {"$model": self.model(value, value.__sklearn_is_fitted__() and not in_parameter)}
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+            self.arrays.append(value)
+            return {"$array": len(self.arrays) - 1}
+        if isinstance(value, list | tuple | range | np.ndarray):
+            items = [self.value(item, in_parameter) for item in value]
+            return {"$tuple": items} if in_parameter and isinstance(value, tuple) else items
+        if isinstance(value, Mapping | pd.Series):
+            pairs = [
+                [self.value(key), self.value(item, in_parameter)] for key, item in value.items()
+            ]
+            plain = all(isinstance(key, str) and not key.startswith("$") for key, _ in pairs)
+            return dict(pairs) if plain else {"$dict": pairs}
+        raise InputError(f"A model file cannot hold a {type(value).__name__}.")
+
+    def _parameter(self, name: str, value: Any) -> Any:
+        if isinstance(value, np.random.Generator | np.random.RandomState | np.random.SeedSequence):
+            return None  # it has moved on since the fit, so it could not repeat it
+        try:
+            return self.value(value, in_parameter=True)
+        except InputError as error:
+            raise InputError(f"Cannot save the parameter {name}. {error}") from error
+
+
+def _unpack_model(saved: State, reader: ArchiveReader, depth: int) -> SurvivalModel:
+    model: SurvivalModel = getattr(survforest, saved.text("class", _MODELS))()
+    known = model.get_params(deep=False)
+    for name, value in saved.section("params").items():
+        require(name in known, f"{type(model).__name__} has no parameter {name[:50]!r}")
+        setattr(model, name, _unpack(value, reader, depth + 1))
+    if saved.has("state"):
+        model.from_state(State(_unpack(saved["state"], reader, depth + 1)))
+    return model
+
+
+def _unpack(value: Any, reader: ArchiveReader, depth: int) -> Any:
+    require(depth < _DEEPEST, "it is nested too deeply")
+    if isinstance(value, list):
+        return [_unpack(item, reader, depth + 1) for item in value]
+    if not isinstance(value, dict):
+        return value
+    tagged = State(value)
+    if "$array" in value:
+        number = tagged.whole("$array")
+        try:
+            return reader.array(number)
+        except InputError:
+            raise
+        except DAMAGE as error:
+            raise InputError(
+                f"The saved model is damaged: array {number} is unreadable."
+            ) from error
+    if "$float" in value:
+        return float(tagged.text("$float", ("nan", "inf", "-inf")))
+    if "$model" in value:
+        return _unpack_model(tagged.section("$model"), reader, depth)
+    if "$tuple" in value:
+        return tuple(_unpack(tagged.instance("$tuple", list), reader, depth))
+    if "$dict" in value:
+        pairs = _unpack(tagged.instance("$dict", list), reader, depth)
+        for pair in pairs:
+            is_pair = isinstance(pair, list) and len(pair) == 2
+            require(is_pair and isinstance(pair[0], str | int | float | None), "a key is not plain")
+        return dict(pairs)
+    return {key: _unpack(item, reader, depth + 1) for key, item in value.items()}
