@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from survforest.data.outcome import Surv, as_outcome
-from survforest.metrics.ranking import Concordance, concordance_influence
+from survforest.metrics.ranking import Concordance, share_concordant
 from tests.naive import stats
 
 
@@ -25,7 +25,7 @@ def test_influence_is_the_slope_of_c_in_a_rows_weight(seed):
     outcome, weights = stats.random_outcome(rng, causes=1 + seed % 2, entry=seed > 3, rows=20)
     risk = rng.integers(0, 6, 20).astype(float)
 
-    found = concordance_influence(*Concordance(outcome, weights).counts_by_row(risk))
+    found = share_concordant(*Concordance(outcome, weights).counts_by_row(risk)).influence
 
     nudged = [stats.concordance(outcome, risk, weights * (1 + 1e-6 * row)) for row in np.eye(20)]
     slopes = (np.array(nudged) - stats.concordance(outcome, risk, weights)) / 1e-6

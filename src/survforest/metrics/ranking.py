@@ -12,6 +12,7 @@ import numpy as np
 from survforest.curves.risk_sets import censoring_curve
 from survforest.dtypes import Array, Floats, Ints, Ints32
 from survforest.jit import inlined, kernel
+from survforest.metrics.paired import Score
 
 if TYPE_CHECKING:
     from survforest.data.outcome import Outcome
@@ -27,43 +28,17 @@ class _Pairs(NamedTuple):
     rival_weight: Floats
 
 
-class Concordance:
-    """Harrell's or Uno's C, prepared once for many risk vectors. Safe to share between threads.
+class RankedPairs:
+    """Weighted pairs in which one row ought to have the higher risk. Threads can share them."""
 
-    A pair counts when one row has an event of `cause`, no later than `horizon`, while the other
-    is at risk without one or has had a competing event. Tied risks score one half. Rows with a
-    NaN risk or a missing outcome stay out, and C is NaN when no pair is left.
-    """
+    def __init__(self, pairs: list[_Pairs], slots: int) -> None:
+        self._pairs, self._slots = pairs, slots
 
-    def __init__(
-        self,
-        outcome: "Outcome",
-        weights: Floats | None = None,
-        cause: int = 1,
-        *,
-        horizon: float = np.inf,
-        uno: bool = False,
-    ) -> None:
-        time, status = outcome.time, outcome.status
-        weight = np.where(outcome.known, 1.0 if weights is None else weights / weights.max(), 0.0)
-        is_event = (status == cause) & (time <= horizon) & (weight > 0)
-        times = np.unique(time[is_event])
-        self._slots = times.size
-        reached = np.searchsorted(times, time, "right").astype(np.int32)
-        slot, last = reached * is_event, reached - is_event
-        first, end = np.zeros_like(last), np.full_like(last, times.size)
-        if outcome.entry is not None:
-            first = np.searchsorted(times, outcome.entry, "right").astype(np.int32)
-        competing = (status > 0) & (status != cause)
-        if not uno:
-            self._pairs = [_Pairs(slot, weight, first, np.where(competing, end, last), weight)]
-            return
-        followed = censoring_curve(outcome, weight).before(time)
-        inverse = 1 / np.where(followed > 0, followed, np.inf)
-        self._pairs = [_Pairs(slot, weight * inverse**2, first, last, weight)]
-        if competing.any():  # such a rival need only have been followed until its own event
-            rival_weight = weight * inverse * competing
-            self._pairs.append(_Pairs(slot, weight * inverse, last, end, rival_weight))
+    @staticmethod
+    def between(cases: Floats, controls: Floats) -> "RankedPairs":
+        """Pair every case with every control, given each row's weight as either."""
+        one = np.ones(cases.size, np.int32)
+        return RankedPairs([_Pairs(one, cases, np.zeros_like(one), one, controls)], 1)
 
     def of(self, risk: Floats) -> float:
         """Return C for a risk per row, higher for earlier events."""
@@ -90,18 +65,59 @@ class Concordance:
 
     def standard_error(self, risk: Floats, groups: Ints | None = None) -> float:
         """Return the infinitesimal jackknife error of C. Rows of a group count as one patient."""
-        influence = concordance_influence(*self.counts_by_row(risk))
+        influence = share_concordant(*self.counts_by_row(risk)).influence
         if groups is not None:
             influence = np.bincount(groups, influence).astype(np.float64)
         return float(np.sqrt(np.square(influence).sum()))
 
 
-def concordance_influence(concordant: Floats, comparable: Floats) -> Floats:
-    """Return how far each row moves C, from the counts by row."""
+class Concordance(RankedPairs):
+    """Harrell's or Uno's C, prepared once for many risk vectors.
+
+    A pair counts when one row has an event of `cause`, no later than `horizon`, while the other
+    is at risk without one or has had a competing event. Tied risks score one half. Rows with a
+    NaN risk or a missing outcome stay out, and C is NaN when no pair is left.
+    """
+
+    def __init__(
+        self,
+        outcome: "Outcome",
+        weights: Floats | None = None,
+        cause: int = 1,
+        *,
+        horizon: float = np.inf,
+        uno: bool = False,
+    ) -> None:
+        time, status = outcome.time, outcome.status
+        weight = np.where(outcome.known, 1.0 if weights is None else weights, 0.0)
+        is_event = (status == cause) & (time <= horizon) & (weight > 0)
+        times = np.unique(time[is_event])
+        reached = np.searchsorted(times, time, "right").astype(np.int32)
+        slot, last = reached * is_event, reached - is_event
+        first, end = np.zeros_like(last), np.full_like(last, times.size)
+        if outcome.entry is not None:
+            first = np.searchsorted(times, outcome.entry, "right").astype(np.int32)
+        competing = (status > 0) & (status != cause)
+        if not uno:
+            last = np.where(competing, end, last)
+            super().__init__([_Pairs(slot, weight, first, last, weight)], times.size)
+            return
+        followed = censoring_curve(outcome, weight).before(time)
+        inverse = 1 / np.where(followed > 0, followed, np.inf)
+        pairs = [_Pairs(slot, weight * inverse**2, first, last, weight)]
+        if competing.any():  # such a rival need only have been followed until its own event
+            rival_weight = weight * inverse * competing
+            pairs.append(_Pairs(slot, weight * inverse, last, end, rival_weight))
+        super().__init__(pairs, times.size)
+
+
+def share_concordant(concordant: Floats, comparable: Floats) -> Score:
+    """Return C, and how far each row moves it, from the counts by row."""
     total = comparable.sum()
     if not total > 0:
-        return np.full(comparable.size, np.nan)
-    return np.asarray(2 * (concordant - comparable * (concordant.sum() / total)) / total)
+        return Score(np.nan, np.full(comparable.size, np.nan))
+    share = float(concordant.sum() / total)
+    return Score(share, 2 * (concordant - share * comparable) / total)
 
 
 def _ranked(risk: Array) -> tuple[Floats, Ints]:

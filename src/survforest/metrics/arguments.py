@@ -1,0 +1,153 @@
+"""Checks of the outcomes and predictions that users hand to a metric."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survforest.data.outcome import Outcome, as_outcome, cause_code
+from survforest.dtypes import Array, Bools, Floats, Ints
+from survforest.errors import DataWarning, InputError
+
+_ROUNDING = 1e-6  # another package's float32 chances may stray this far outside 0 to 1
+
+
+def refuse_entry(outcome: Outcome, what: str, instead: str = "Use Harrell's concordance.") -> None:
+    """Refuse entry times for a score that rests on censoring weights."""
+    if outcome.entry is not None:
+        raise InputError(f"{what} cannot honour entry times. {instead}")
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """The rows with an outcome and a weight. Its methods check values and select those rows."""
+
+    outcome: Outcome
+    weights: Floats | None
+    cause: int
+    kept: Bools
+
+    def risks(self, risk: Any, times: Floats | None = None) -> Floats:
+        """Return a score per row or, where `times` is given and they vary, rows × times."""
+        if times is not None and np.ndim(risk) == 2:
+            values = self._by_time(risk, times, "risk")
+        else:
+            values = self._per_row(_numbers(risk, "risk"), "risk")
+        self._refuse(np.isnan(values), values, "risk", "Give every row a score, or drop the row.")
+        return self._select(values)
+
+    def survival(self, predicted: Any, times: Floats) -> Floats:
+        """Return rows × times of the chance that the event has not happened."""
+        name = "incidence" if self.outcome.causes else "survival"
+        values = self._by_time(predicted, times, name)
+        if not _all_chances(values):
+            outside = ~((values >= -_ROUNDING) & (values <= 1 + _ROUNDING))
+            self._refuse(outside, values, name, "Give chances from 0 to 1.")
+        values = self._select(values)
+        survival = 1 - values if self.outcome.causes else values
+        change = survival[:, times.argmax()] - survival[:, times.argmin()]
+        if change.min() >= 0 and change.max() > _ROUNDING:
+            raise InputError(
+                "These curves fall with time. With competing risks, give the cumulative incidence "
+                "of the cause, as predict_incidence does."
+                if self.outcome.causes
+                else "These curves rise with time, so they are not survival. Give the chance of "
+                "no event by each time: 1 minus the risk."
+            )
+        return survival
+
+    def codes(self, labels: Any, name: str) -> tuple[Ints, pd.Index]:
+        """Return each row's label as a code, and the labels in order."""
+        values = self._per_row(np.asarray(labels), name)
+        self._refuse(pd.isna(values), values, name, "Fill it in, or drop the row.")
+        codes, distinct = pd.factorize(self._select(values), sort=True)
+        return codes, pd.Index(distinct)
+
+    def spread(self, values: Floats) -> Floats:
+        """Return a value for every row of the input: NaN for those left out."""
+        result = np.full(self.kept.size, np.nan)
+        result[self.kept] = values
+        return result
+
+    def _select(self, values: Array) -> Array:
+        return values if len(self.outcome) == self.kept.size else values[self.kept]
+
+    def _per_row(self, values: Array, name: str) -> Array:
+        if values.shape not in ((self.kept.size,), (self.kept.size, 1)):
+            raise InputError(
+                f"{name} has the shape {values.shape}, but y has {self.kept.size:,} rows. "
+                "Give one value for each row."
+            )
+        return values.reshape(-1)
+
+    def _by_time(self, predicted: Any, times: Floats, name: str) -> Floats:
+        values = _numbers(_at_times(predicted, times, name), name)
+        values = values[:, None] if values.ndim == 1 and times.size == 1 else values
+        if values.shape != (self.kept.size, times.size):
+            raise InputError(
+                f"{name} has the shape {values.shape}. Give a row for each of the "
+                f"{self.kept.size:,} rows of y, and a column for each of the {times.size:,} times."
+            )
+        return values
+
+    def _refuse(self, bad: Bools, values: Array, name: str, advice: str) -> None:
+        if bad.any() and (found := np.argwhere((bad.T & self.kept).T)).size:
+            raise InputError(
+                f"{name} has the value {values[tuple(found[0])]} at row {found[0, 0]}, "
+                f"counting from 0. {advice}"
+            )
+
+
+def scored_rows(y: Any, weights: Any, cause: Any) -> ScoredRows:
+    """Check an outcome and its weights. Rows with a missing outcome stay out, with a warning."""
+    outcome = as_outcome(y)
+    code, kept = cause_code(outcome.causes, cause), outcome.known
+    if missing := np.count_nonzero(~kept):
+        message = f"Rows with a missing outcome are left out of the score: {missing:,}."
+        warnings.warn(message, DataWarning, stacklevel=3)
+    if weights is not None:
+        everyone = ScoredRows(outcome, None, code, kept)
+        weights = everyone._per_row(_numbers(weights, "weights"), "weights")
+        bad = ~(np.isfinite(weights) & (weights >= 0))
+        everyone._refuse(bad, weights, "weights", "Give finite weights of 0 or more.")
+        kept = kept & (weights > 0)
+        weights = weights[kept]
+    if not kept.any():
+        raise InputError("No row has both an outcome and a weight above 0, so none can be scored.")
+    return ScoredRows(outcome if kept.all() else outcome.take(kept), weights, code, kept)
+
+
+def _all_chances(values: Floats) -> bool:
+    """Tell, in one pass, that no value is NaN or outside 0 to 1.
+
+    Such values are the ones whose bits, read as an unsigned number, exceed those of 1.
+    """
+    return bool(values.view(np.uint64).max() <= np.float64(1).view(np.uint64))
+
+
+def _numbers(values: Any, name: str) -> Floats:
+    try:
+        return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold only numbers: {error}.") from None
+
+
+def _at_times(predicted: Any, times: Floats, name: str) -> Any:
+    """Read curves that are functions, and frames that are labelled by time, at `times`."""
+    if not isinstance(predicted, pd.DataFrame):
+        are_functions = np.iterable(predicted) and callable(next(iter(predicted), None))
+        return [curve(times) for curve in predicted] if are_functions else predicted
+    if predicted.index.dtype.kind == "f" and predicted.columns.dtype.kind != "f":
+        predicted = predicted.T if np.isin(times, predicted.index).all() else predicted
+    labels = predicted.columns
+    numbered = labels.dtype.kind == "i" and labels.equals(pd.RangeIndex(len(labels)))
+    if numbered or labels.dtype.kind not in "if" or np.array_equal(labels, times):
+        return predicted
+    if not labels.is_unique or (columns := labels.get_indexer(times)).min() < 0:
+        raise InputError(
+            f"The columns of {name} are labelled with other times than those to be scored. "
+            "Predict at the same times, or pass a plain array."
+        )
+    return predicted.iloc[:, columns]

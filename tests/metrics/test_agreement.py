@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+
+import survforest as sf
+from survforest.curves.risk_sets import risk_sets
+from survforest.data.outcome import as_outcome
+from tests.naive import stats
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_net_benefit_and_risk_groups_match_their_definitions(seed):
+    rng = np.random.default_rng(seed)
+    outcome, weights = stats.random_outcome(rng, causes=1 + seed % 2, rows=30)
+    chance, time = rng.choice([0.1, 0.2, 0.5, 0.7], 30), min(5, outcome.time[weights > 0].max())
+    arguments = outcome.to_array(), chance if outcome.causes else 1 - chance, time
+    options = {"weights": weights, "cause": 1 if outcome.causes else None}
+
+    curve = sf.metrics.net_benefit(*arguments, [0, 0.1, 0.2, 0.6, 0.9], **options)
+    found = sf.metrics.calibration(*arguments, n_groups=1000, **options)
+
+    for threshold, benefit in curve.net_benefit.items():
+        treated = weights * (chance >= threshold)
+        cases = stats.curves(outcome, treated, time)[2] * treated.sum()
+        harm = (treated.sum() - cases) * threshold / (1 - threshold)
+        assert benefit == pytest.approx((cases - harm) / weights.sum())
+    assert curve.treat_all[0.1] == pytest.approx(curve.net_benefit[0.1])
+    for group in found.groups.itertuples():
+        members = weights * np.isclose(chance, group.predicted)
+        assert group.observed == pytest.approx(stats.curves(outcome, members, time)[2])
+        assert group.lower <= group.observed <= group.upper
+    observed = stats.curves(outcome, weights, time)[2]
+    assert found.oe_ratio == pytest.approx(observed / np.average(chance, weights=weights))
+
+
+def test_slopes_match_r(pbc312):
+    """R: coxph of log(-log(1 - chance)) cut at day 1825; then with finegray and Breslow's ties."""
+    chance = pbc312.bili / (pbc312.bili + 5)
+    plain = sf.metrics.calibration(sf.Surv(pbc312.time, pbc312.status == 2), 1 - chance, 1825)
+    assert plain.slope == pytest.approx(1.540503295209)
+    assert plain.slope_interval[1] == pytest.approx(1.540503295209 + 1.959964 * 0.151779315138)
+    y = sf.Surv(pbc312.time, pbc312.status, censored=0)
+    assert sf.metrics.calibration(y, chance, 1825, cause=2).slope == pytest.approx(1.52313563343)
+
+
+def test_the_interval_of_observed_risk_rests_on_greenwood(veteran):
+    from scipy.stats import norm
+
+    y = sf.Surv(veteran.time, veteran.status)
+    (group,) = sf.metrics.calibration(y, np.full(len(y), 0.4), 100).groups.itertuples()
+    variance = risk_sets(as_outcome(y)).greenwood_error().at(100) ** 2
+    size = group.observed * (1 - group.observed) / variance
+    for limit in (group.lower, group.upper):  # Wilson's limits solve the score equation
+        distance = abs(limit - group.observed) / np.sqrt(limit * (1 - limit) / size)
+        assert distance == pytest.approx(norm.ppf(0.975))
+
+
+def test_a_true_model_is_calibrated_and_an_overconfident_one_is_not():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=20_000)
+    time, censored = rng.exponential(np.exp(-x)), rng.uniform(0, 3, x.size)
+    y = sf.Surv(np.minimum(time, censored), time <= censored)
+    true = sf.metrics.calibration(y, np.exp(-np.exp(x)), 1)
+    assert (true.slope, true.oe_ratio) == pytest.approx((1, 1), abs=0.03)
+    np.testing.assert_allclose(true.curve.observed, true.curve.predicted, atol=0.025)
+    assert len(true.groups) == 10
+    overconfident = sf.metrics.calibration(y, np.exp(-np.exp(2 * x)), 1)
+    assert overconfident.slope == pytest.approx(0.5, abs=0.03)
