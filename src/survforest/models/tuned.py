@@ -1,0 +1,337 @@
+"""A forest whose settings are chosen out of bag."""
+
+import itertools
+import math
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from survforest.data.cohort import Cohort
+from survforest.data.outcome import cause_code
+from survforest.dtypes import Floats
+from survforest.errors import InputError
+from survforest.metrics.arguments import refuse_entry
+from survforest.metrics.follow_up import FollowUp
+from survforest.metrics.horizon import TimeGrid, settle_horizon
+from survforest.metrics.paired import Score, mean_loss
+from survforest.metrics.ranking import Concordance, share_concordant
+from survforest.models.base import SurvivalModel
+from survforest.models.forest import RandomSurvivalForest
+from survforest.models.settings import one_of
+from survforest.models.state import State, require
+from survforest.models.summary import Summary, listed
+from survforest.parallel import Progress, batches_of, run_batches, thread_count
+
+_METRICS = {"ibs": "integrated Brier score", "error": "error (1 − C)"}
+_LEAF_SIZES = (5, 10, 15, 20, 40)
+_SMALL_TABLE = 5_000  # up to this many rows, threads take whole cells and not shares of the trees
+
+
+class TunedForest(SurvivalModel):
+    """Grow a forest for each cell of a grid, and keep the one with the lowest out-of-bag score.
+
+    Parameters
+    ----------
+    forest : a RandomSurvivalForest (the default) or ConditionalForest, with the fixed settings.
+    grid : lists of values by parameter, or a list of such grids. The default is `mtry` at ½, 1
+        and 2 times floor(√p), by `min_leaf_rows` 5, 10, 15, 20 and 40.
+    metric : "ibs", the integrated Brier score, or "error", 1 minus Harrell's C.
+    cause : the cause to score, with competing risks.
+    horizon : where the integral ends. The default is `sf.metrics.default_horizon`.
+    random_state, n_jobs, progress : None means the forest's own. All cells share one seed.
+
+    After `fit`, `results_` has a row per cell, and `best_params_` and `best_forest_` are the
+    winner's. Every prediction, and every member of a forest, comes from `best_forest_`.
+    """
+
+    takes_entry: ClassVar[bool] = True
+    takes_causes: ClassVar[bool] = True
+
+    best_forest_: Any
+    horizon_: float | None
+
+    def __init__(
+        self,
+        forest: Any = None,
+        grid: Any = None,
+        metric: str = "ibs",
+        cause: Any = None,
+        horizon: float | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self.forest = forest
+        self.grid = grid
+        self.metric = metric
+        self.cause = cause
+        self.horizon = horizon
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or "best_forest_" not in vars(self):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return getattr(self.best_forest_, name)
+
+    def fit_cohort(self, cohort: Cohort) -> Self:
+        """Search with every row, so that the winner is the forest that a direct fit would give."""
+        super().fit_cohort(cohort)
+        try:
+            self._search(cohort)
+        except BaseException:
+            self._forget()
+            raise
+        return self
+
+    @property
+    def best_params_(self) -> dict[str, Any]:
+        return dict(self.cells_[int(self.scores_.argmin())])
+
+    @property
+    def results_(self) -> pd.DataFrame:
+        """A row per cell: its settings, its score, and its paired distance from the winner."""
+        return pd.DataFrame(self.cells_).assign(
+            score=self.scores_,
+            difference=self.scores_ - self.scores_.min(),
+            difference_se=self.difference_errors_,
+            best=np.arange(self.scores_.size) == self.scores_.argmin(),
+        )
+
+    def risk_of(self, x: Floats, cause: int = 1) -> Floats:
+        return self._winner.risk_of(x, cause)
+
+    def survival_of(self, x: Floats, times: Floats) -> Floats:
+        return self._winner.survival_of(x, times)
+
+    def hazard_of(self, x: Floats, times: Floats) -> Floats:
+        return self._winner.hazard_of(x, times)
+
+    def incidence_of(self, x: Floats, times: Floats, cause: int = 1) -> Floats:
+        return self._winner.incidence_of(x, times, cause)
+
+    def log_survival_of(self, x: Floats, times: Floats) -> Floats:
+        return self._winner.log_survival_of(x, times)
+
+    def median_of(self, x: Floats) -> Floats:
+        return self._winner.median_of(x)
+
+    def rmst_of(self, x: Floats, horizon: float) -> Floats:
+        return self._winner.rmst_of(x, horizon)
+
+    def summary(self) -> Summary:
+        """Describe the winner, and every cell of the grid."""
+        self.check_fitted()
+        winner, results = self._winner.summary(), self.results_
+        scored = f"out-of-bag {_METRICS[self.params_['metric']]}"
+        if self.causes_:
+            scored += (
+                f" for cause {self.causes_[cause_code(self.causes_, self.params_['cause']) - 1]}"
+            )
+        if self.horizon_ is not None:
+            scored += f", to time {self.horizon_:g}"
+        chosen = ", ".join(f"{name}={value!r}" for name, value in self.best_params_.items())
+        close = int(((results.difference <= 2 * results.difference_se) & ~results.best).sum())
+        notes = (
+            f"{close} of the other {len(results) - 1} cells are within two standard errors of the "
+            "winner.",
+            "The winner's out-of-bag scores are somewhat optimistic, since it was chosen by them. "
+            "sf.compare tunes inside each resample and is not.",
+        )
+        cells = results.sort_values("score", kind="stable").drop(columns="best")
+        cells.index = pd.RangeIndex(1, len(cells) + 1)
+        return Summary(
+            f"{winner.title}, tuned",
+            {**winner.facts, "Tuned by": scored, "Chosen": chosen},
+            {**winner.tables, "Grid, best first": cells},
+            (*winner.notes, *(notes if len(results) > 1 else ())),
+        )
+
+    @property
+    def _winner(self) -> SurvivalModel:
+        winner: SurvivalModel = self.best_forest_
+        return winner
+
+    def _template(self) -> SurvivalModel:
+        forest = RandomSurvivalForest() if self.forest is None else self.forest
+        if not _is_forest(forest):
+            raise InputError(
+                f"forest is {repr(forest)[:80]}. Give a RandomSurvivalForest(...) or a "
+                "ConditionalForest(...): tuning needs out-of-bag predictions."
+            )
+        return forest
+
+    def _na_action(self) -> Any:
+        return self._template()._na_action()
+
+    def _refuse_unsupported(self, cohort: Cohort) -> None:
+        self._template()._refuse_unsupported(cohort)
+        if one_of("metric", self.metric, _METRICS) == "ibs":
+            refuse_entry(cohort.outcome, 'TunedForest(metric="ibs")', 'Use metric="error".')
+        elif self.horizon is not None:
+            raise InputError('horizon belongs to metric="ibs". Leave it out with metric="error".')
+        cause_code(cohort.outcome.causes, self.cause)
+
+    def _fit(self, cohort: Cohort) -> None:
+        """Settle how the rows that a forest keeps will be scored."""
+        self.horizon_ = None
+        cause = cause_code(self.causes_, self.cause)
+        if not self.events_by_cause_[cause - 1]:
+            raise InputError(f"No row has the cause {self.cause!r}, so it cannot be scored.")
+        if self.metric == "ibs":
+            known = cohort.outcome.known
+            weights = None if cohort.weights is None else cohort.weights[known]
+            self.horizon_ = settle_horizon(self.horizon, cohort.outcome.take(known), weights, cause)
+
+    def _search(self, cohort: Cohort) -> None:
+        template = self._template()
+        settings = template.get_params(deep=False)
+        for name in ("random_state", "n_jobs", "progress"):
+            if getattr(self, name) is not None:
+                settings[name] = getattr(self, name)
+        settings["random_state"] = fixed_seed(settings["random_state"])
+        cells = _cells(self.grid, settings, len(cohort.schema.names))
+        cause = cause_code(self.causes_, self.cause)
+        search = _Search(type(template), settings, cells, cohort, cause, self.horizon_)
+        by_cell = len(cohort) <= _SMALL_TABLE and 2 * thread_count(settings["n_jobs"]) <= len(cells)
+        scores: list[Score] = []
+        for forest, score in run_batches(
+            _grow_and_score,
+            search,
+            batches_of(len(cells), 1),
+            n_jobs=settings["n_jobs"] if by_cell else 1,
+            progress=settings["progress"],
+            label="Tuning",
+        ):
+            if forest.n_samples_ != self.n_samples_:
+                raise InputError(
+                    "The cells of the grid keep different rows, so their scores cannot be "
+                    "compared. Set na_action on the forest, not in the grid."
+                )
+            if all(score.value < earlier.value for earlier in scores):
+                self.best_forest_, best = forest, score
+            scores.append(score)
+            del forest  # only the best so far stays in memory while the next one grows
+        groups = self.best_forest_.cohort_.groups
+        self.cells_ = cells
+        self.scores_ = np.array([score.value for score in scores])
+        self.difference_errors_ = np.array([(score - best).se(groups) for score in scores])
+
+    def _state(self, include_data: bool) -> dict[str, Any]:
+        return {
+            "forest": self.best_forest_,
+            "cells": self.cells_,
+            "scores": self.scores_,
+            "difference_errors": self.difference_errors_,
+            "horizon": self.horizon_,
+        }
+
+    def _restore(self, state: State) -> None:
+        forest = state.instance("forest", SurvivalModel)
+        require(_is_forest(forest) and forest.__sklearn_is_fitted__(), "its winner is no forest")
+        same_table = forest.schema_.to_state() == self.schema_.to_state()
+        require(same_table and forest.causes_ == self.causes_, "its winner has other predictors")
+        require(self.metric in tuple(_METRICS), "its metric is unknown")
+        self.cells_ = [dict(cell) for cell in state.sections("cells")]
+        require(self.cells_, "its grid is empty")
+        size = (len(self.cells_),)
+        self.scores_ = state.array("scores", np.float64, size)
+        self.difference_errors_ = state.array("difference_errors", np.float64, size, finite=False)
+        self.horizon_ = state.number("horizon", 0) if state.has("horizon") else None
+        self.best_forest_ = forest
+
+
+def fixed_seed(random_state: Any) -> int:
+    """Return a whole-number seed: the one given, or one drawn from a generator or the system."""
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(4), "little")
+    if random_state is None:
+        return int(np.random.SeedSequence().generate_state(1)[0])
+    if not isinstance(random_state, numbers.Integral) or int(random_state) < 0:
+        raise InputError(f"random_state is {random_state!r}. Give a whole number of at least 0.")
+    return int(random_state)
+
+
+@dataclass(frozen=True)
+class _Search:
+    kind: type[Any]
+    settings: dict[str, Any]
+    cells: list[dict[str, Any]]
+    cohort: Cohort
+    cause: int
+    horizon: float | None  # None scores by error
+
+
+def _grow_and_score(search: _Search, batch: range) -> tuple[Any, Score]:
+    cell = search.cells[batch.start]
+    forest = search.kind(**{**search.settings, **cell}).fit_cohort(search.cohort)
+    if search.horizon is None:
+        score = _oob_error(forest, search.cause)
+    else:
+        score = _oob_ibs(forest, search.cause, search.horizon)
+    if math.isnan(score.value):
+        raise InputError(
+            f"The cell {cell} leaves too few rows out of bag to be scored. Use more trees, and "
+            'sampling="bootstrap" or "subsample".'
+        )
+    return forest, score
+
+
+def _oob_error(forest: Any, cause: int) -> Score:
+    pairs = Concordance(forest.cohort_.outcome, forest.cohort_.weights, cause)
+    concordance = share_concordant(*pairs.counts_by_row(forest.oob_risk_of(cause)))
+    return Score(1 - concordance.value, -concordance.influence)
+
+
+def _oob_ibs(forest: Any, cause: int, horizon: float) -> Score:
+    rows: Cohort = forest.cohort_
+    known = rows.outcome.known
+    outcome = rows.outcome.take(known)
+    times, shares = TimeGrid.covering(outcome, horizon)
+    if outcome.causes:
+        survival = 1 - forest.oob_incidence_of(times, cause)
+    else:
+        survival = forest.oob_survival_of(times)
+    survival = survival if known.all() else survival[known]
+    weights = None if rows.weights is None else rows.weights[known]
+    losses = np.full(len(rows), np.nan)
+    losses[known] = FollowUp.of(outcome, times, weights, cause).brier(survival, shares)[1]
+    losses[np.flatnonzero(known)[np.isnan(survival[:, 0])]] = np.nan  # in every tree's sample
+    return mean_loss(losses, rows.weights)
+
+
+def _is_forest(model: Any) -> bool:
+    return isinstance(model, SurvivalModel) and hasattr(type(model), "oob_survival_of")
+
+
+def _cells(grid: Any, settings: Mapping[str, Any], n_predictors: int) -> list[dict[str, Any]]:
+    """Spell out the grid. A setting that only some of its parts vary is filled in for the rest."""
+    if grid is None:
+        usual = max(1, math.isqrt(n_predictors))
+        tries = {max(1, usual // 2), usual, max(1, min(2 * usual, n_predictors))}
+        grid = {"mtry": sorted(tries), "min_leaf_rows": _LEAF_SIZES}
+    parts = grid if isinstance(grid, list | tuple) else [grid]
+    if not parts or not all(isinstance(part, Mapping) and part for part in parts):
+        raise InputError(
+            f'grid is {repr(grid)[:80]}. Give values by parameter, such as {{"mtry": [2, 4]}}.'
+        )
+    tunable = [name for name in settings if name not in ("random_state", "n_jobs", "progress")]
+    names = list(dict.fromkeys(name for part in parts for name in part))
+    if unknown := [name for name in names if name not in tunable]:
+        raise InputError(f"The grid cannot vary {unknown[0]!r}. Choose from {listed(tunable, 30)}.")
+    cells: list[dict[str, Any]] = []
+    for part in parts:
+        choices = [_choices(name, part.get(name, [settings[name]])) for name in names]
+        cells += [dict(zip(names, cell, strict=True)) for cell in itertools.product(*choices)]
+    return cells
+
+
+def _choices(name: str, values: Any) -> list[Any]:
+    if isinstance(values, str | Mapping) or not np.iterable(values) or not len(values):
+        raise InputError(f"The grid gives {name} as {repr(values)[:80]}. Give a list of values.")
+    return [value.tolist() if hasattr(value, "tolist") else value for value in values]
