@@ -1,0 +1,51 @@
+"""The predictors of a new cohort, beside what a model remembers of its training table."""
+
+import numpy as np
+import pandas as pd
+
+from survforest.data.encoding import Encoded
+from survforest.data.expression import title
+from survforest.data.profile import level_shares, moments
+
+_COLUMNS = [
+    "predictor",
+    "level",
+    "training",
+    "validation",
+    "difference",
+    "missing_training",
+    "missing_validation",
+    "outside",
+]
+
+
+def cohort_table(encoded: Encoded) -> pd.DataFrame:
+    """Return a row per number (its mean) or level (its share), with the standardised difference.
+
+    `outside` is the share of new rows outside the training range, or with an unseen level.
+    """
+    rows = []
+    for predictor, values, mean, sd, missing in zip(
+        encoded.predictors, encoded.x.T, *moments(encoded.x), strict=True
+    ):
+        strangers = encoded.unseen.get(title(predictor.expression))
+        unseen = 0.0 if strangers is None else np.mean(strangers.codes >= 0)
+        outside = unseen + np.mean((values < predictor.low) | (values > predictor.high))
+        gaps = (predictor.missing, max(0.0, missing - unseen), outside)
+        if predictor.kind == "number":
+            shift = _standardised(mean - predictor.mean, sd**2 + predictor.sd**2)
+            rows.append((predictor.name, "", predictor.mean, mean, shift, *gaps))
+            continue
+        shares = level_shares(values, len(predictor.levels))
+        # A model read from PMML remembers no shares, and so gets no rows here.
+        for level, old, new in zip(predictor.levels, predictor.shares, shares, strict=False):
+            shift = _standardised(new - old, old * (1 - old) + new * (1 - new))
+            rows.append((predictor.name, level, old, new, shift, *gaps))
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _standardised(difference: float, summed_variance: float) -> float:
+    if difference == 0:
+        return 0.0
+    with np.errstate(divide="ignore"):
+        return float(difference / np.sqrt(np.float64(summed_variance) / 2))

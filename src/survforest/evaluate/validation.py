@@ -1,0 +1,235 @@
+"""How a fitted model does on another cohort."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from survforest.data.cohort import Cohort
+from survforest.data.columns import Column, read_column
+from survforest.data.encoding import Encoded
+from survforest.data.evaluator import Evaluator
+from survforest.data.outcome import as_outcome
+from survforest.data.response import read_groups, read_weights
+from survforest.data.status import refuse_overlaps
+from survforest.data.table import Table
+from survforest.dtypes import Floats, Ints
+from survforest.errors import DataWarning, InputError
+from survforest.evaluate.cohorts import cohort_table
+from survforest.evaluate.contenders import Forecast, forecast
+from survforest.evaluate.plan import Plan
+from survforest.evaluate.results import Validation
+from survforest.evaluate.splits import bootstrap_counts, patient_numbers
+from survforest.evaluate.tables import AT_A_TIME, OVERALL, assessment_tables
+from survforest.evaluate.tally import HeldOut, Tally
+from survforest.metrics.agreement import THRESHOLDS, Agreement
+from survforest.metrics.follow_up import FollowUp
+from survforest.metrics.paired import LEVEL
+from survforest.metrics.ranking import Concordance
+from survforest.models.base import SurvivalModel
+from survforest.models.settings import whole_number
+from survforest.models.summary import listed
+from survforest.models.tuned import fixed_seed
+from survforest.parallel import Progress, batches_of, run_batches
+
+_ROWS_PER_BATCH = 20_000
+_LARGE_DIFFERENCE = 0.5  # standard deviations
+
+
+def validate(
+    model: SurvivalModel,
+    data: Any,
+    times: Any = None,
+    *,
+    y: Any = None,
+    horizon: float | None = None,
+    groups: Any = None,
+    weights: Any = None,
+    cause: Any = None,
+    repeats: int = 200,
+    random_state: Any = 0,
+    n_jobs: int | None = -1,
+    progress: Progress = "auto",
+) -> Validation:
+    """Score a fitted model on new rows, without refitting it.
+
+    Parameters
+    ----------
+    data : the predictors and, for a model fitted from a formula, the outcome's columns.
+    times : where to take calibration and net benefit. By default, the events' quartiles.
+    y : the outcome, for a model fitted with `fit(X, y)`.
+    horizon : where the integrated Brier score ends. By default, within both cohorts' follow-up.
+    groups, weights : column names or lists. By default, the training columns if `data` has them.
+    repeats : the number of bootstrap samples of the new patients, for the intervals.
+    """
+    if not isinstance(model, SurvivalModel):
+        raise InputError(
+            f"model is {repr(model)[:80]}. Give a fitted survforest model, or score another "
+            "package's predictions with sf.metrics."
+        )
+    model.check_fitted()
+    repeats, seed = whole_number("repeats", repeats, 2), fixed_seed(random_state)
+    encoded = model.schema_.encode(data)
+    cohort = _new_cohort(model, data, encoded, y, groups, weights)
+    plan = Plan.of(cohort, cause, horizon, times)
+    if horizon is None and plan.horizon is not None and plan.horizon > model.last_time_:
+        plan = Plan.of(cohort, cause, model.last_time_, times)
+    notes = list(plan.notes)
+    if (latest := plan.grid.times.max(initial=0)) > model.last_time_:
+        notes.append(
+            f"Time {latest:g} is past the end of the model's own follow-up, at "
+            f"{model.last_time_:g}. {model.past_follow_up}"
+        )
+        warnings.warn(notes[-1], DataWarning, stacklevel=2)
+    if encoded.unseen:
+        notes.append(encoded.unseen_message())
+
+    predicted = forecast(model, plan.cohort.x, plan.grid.times, plan.cause)
+    tables = _estimates(type(model).__name__, plan, predicted)
+    _set_limits(tables, _bootstrap_limits(plan, predicted, repeats, seed, n_jobs, progress))
+    cohorts = cohort_table(encoded)
+    shifted = cohorts.loc[cohorts["difference"].abs() > _LARGE_DIFFERENCE, "predictor"].unique()
+    if len(shifted):
+        notes.append(
+            f"The cohorts differ by over half a standard deviation in {listed(shifted)}. Check "
+            "that both use the same units and codes."
+        )
+    return Validation(
+        **tables,
+        **plan.description(),
+        notes=tuple(notes),
+        cohorts=cohorts,
+        repeats=repeats,
+        seed=seed,
+    )
+
+
+def _new_cohort(
+    model: SurvivalModel, data: Any, encoded: Encoded, y: Any, groups: Any, weights: Any
+) -> Cohort:
+    schema, index = model.schema_, encoded.index
+    outcome = schema.encode_outcome(data) if y is None else as_outcome(y).with_causes(model.causes_)
+    if outcome is None:
+        columns = listed(map(repr, schema.outcome_columns))
+        raise InputError(
+            f"Validation needs the outcome, but the table lacks one of its columns: {columns}."
+            if columns
+            else "The model has no formula to find the outcome with. Give y=sf.Surv(...)."
+        )
+    if len(outcome) != len(index):
+        raise InputError(f"The table has {len(index):,} rows, but y has {len(outcome):,}.")
+    if groups is None:
+        groups = schema.encode_groups(data)
+    else:
+        groups = read_groups(_column(data, groups, "groups"), "groups", index)
+    if weights is None:
+        weights = schema.encode_weights(data)
+    else:
+        weights = read_weights(_column(data, weights, "weights"), "weights", index)
+    if outcome.entry is not None and groups is not None:
+        refuse_overlaps(outcome.entry, outcome.time, groups, index)
+    return Cohort(encoded.x, outcome, schema, weights, groups, index)
+
+
+def _column(data: Any, values: Any, role: str) -> Column:
+    table = Table(data)
+    if isinstance(values, str):
+        return Evaluator(table).column(table.find(values))
+    column = read_column(values, role)
+    if len(column) != len(table):
+        raise InputError(f"The table has {len(table):,} rows, but {role} has {len(column):,}.")
+    return column
+
+
+def _estimates(name: str, plan: Plan, predicted: Forecast) -> dict[str, Any]:
+    rows = np.arange(len(plan.cohort))
+    held_out, tally, null = HeldOut(plan, rows), Tally(plan), Tally(plan)
+    tally.add(rows, held_out.score(predicted))
+    null.add(rows, held_out.null_losses(plan.cohort))
+    return assessment_tables(plan, {name: tally}, null)
+
+
+@dataclass(frozen=True)
+class _Bootstrap:
+    plan: Plan
+    predicted: Forecast
+    agreements: list[Agreement]  # one for each clinical time
+    patient: Ints
+    seed: int
+
+
+def _bootstrap_limits(
+    plan: Plan, predicted: Forecast, repeats: int, seed: int, n_jobs: int | None, progress: Progress
+) -> Floats:
+    """Return the lower and upper percentiles of each value that `_scores` lists."""
+    cohort = plan.cohort
+    agreements = [
+        Agreement.of(
+            cohort.outcome, predicted.survival[:, column], time, cohort.weights, plan.cause
+        )
+        for column, time in zip(plan.clinical, plan.times, strict=True)
+    ]
+    patient = patient_numbers(cohort.groups, len(cohort))
+    batches = run_batches(
+        _score_samples,
+        _Bootstrap(plan, predicted, agreements, patient, seed),
+        batches_of(repeats, min(10, _ROWS_PER_BATCH // len(cohort))),
+        n_jobs=n_jobs,
+        progress=progress,
+        label="Validating",
+    )
+    samples = np.concatenate(list(batches))
+    usable = (np.isfinite(samples).mean(axis=0) >= 0.5) & (patient.max() > 0)
+    limits = np.full((2, usable.size), np.nan)
+    tails = [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
+    if usable.any():
+        limits[:, usable] = np.nanquantile(samples[:, usable], tails, axis=0)
+    return limits
+
+
+def _score_samples(job: _Bootstrap, batch: range) -> Floats:
+    return np.array([_scores(job, bootstrap_counts(job.patient, job.seed, k)) for k in batch])
+
+
+def _scores(job: _Bootstrap, counts: Ints) -> list[float]:
+    """Return OVERALL, then for each clinical time AT_A_TIME and the net benefits.
+
+    A bootstrap sample is the same rows with other weights. G is estimated again in each.
+    """
+    plan, (risk, survival) = job.plan, job.predicted
+    outcome = plan.cohort.outcome
+    weights = counts * (1.0 if plan.cohort.weights is None else plan.cohort.weights)
+    c_index = Concordance(outcome, weights, plan.cause).of(risk)
+    if plan.horizon is None:
+        return [np.nan, np.nan, c_index]
+    follow_up = FollowUp.of(outcome, plan.grid.times, weights, plan.cause)
+    brier, null = follow_up.brier(survival)[0], plan.null_survival(outcome, weights)
+    null_brier = null * (1 - null)  # Kaplan-Meier's score on its own rows
+    ibs, null_ibs = (plan.grid.integral(curve) for curve in (brier, null_brier))
+    scores = [ibs, _gain(ibs, null_ibs), c_index]
+    for column, agreement in zip(plan.clinical, job.agreements, strict=True):
+        sample = agreement.resampled(counts)
+        scores += [
+            brier[column],
+            _gain(brier[column], null_brier[column]),
+            follow_up.pairs_at(column).of(-survival[:, column]),
+            sample.oe_ratio(),
+            sample.slope()[0],
+            *sample.net_benefit(THRESHOLDS)[0],
+        ]
+    return scores
+
+
+def _gain(score: float, null_score: float) -> float:
+    return 1 - score / null_score if null_score > 0 else np.nan
+
+
+def _set_limits(tables: dict[str, Any], limits: Floats) -> None:
+    for side, values in zip(("lower", "upper"), limits, strict=True):
+        by_time = values[len(OVERALL) :].reshape(-1, len(AT_A_TIME) + THRESHOLDS.size)
+        for place, name in enumerate(OVERALL):
+            tables["table"][f"{name}_{side}"] = values[place]
+        for place, name in enumerate(AT_A_TIME):
+            tables["at_times"][f"{name}_{side}"] = by_time[:, place]
+        tables["net_benefit"][side] = by_time[:, len(AT_A_TIME) :].ravel()

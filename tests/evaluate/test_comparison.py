@@ -1,0 +1,216 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import survforest as sf
+from survforest.evaluate.splits import Splits
+
+VETERAN = "Surv(time, status) ~ ."
+DEATH = "Surv(time, status == 2) ~ ."
+TABLES = ("table", "brier", "auc", "at_times", "calibration", "net_benefit", "differences")
+
+
+class Outsider(BaseEstimator):
+    """A Cox model that is reachable only through the public protocol."""
+
+    def __init__(self, watch=None):
+        self.watch = watch
+
+    def fit(self, X, y, sample_weight=None, groups=None):
+        if self.watch:
+            self.watch(X, groups)
+        self.cox_ = sf.CoxPH().fit(X, y, sample_weight)
+        return self
+
+    def predict(self, X):
+        return self.cox_.predict(X)
+
+    def predict_survival(self, X, times):
+        return self.cox_.predict_survival(X, times)
+
+
+def noise(seed, rows=80):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(rows, 4)), columns=list("abcd"))
+    return table.assign(time=rng.exponential(size=rows), status=rng.random(rows) < 0.7)
+
+
+def test_apparent_scores_match_r(pbc312, reference):
+    r = reference("metrics")["pbc312_death"]
+    models = {"km": sf.KaplanMeier(), "cox": sf.CoxPH()}
+    result = sf.compare(models, DEATH, pbc312, resampling="apparent", times=r["times"])
+    assert result.horizon == r["horizon"]
+    np.testing.assert_allclose(result.table.ibs, [r["ibs_km"], r["ibs_cox"]])
+    np.testing.assert_allclose(result.table.ipa, [0, 1 - r["ibs_cox"] / r["ibs_km"]], atol=1e-9)
+    np.testing.assert_allclose(result.table.c_index, [0.5, r["harrell_c"]])
+    np.testing.assert_allclose(result.null_brier[r["times"]], r["brier_km"])
+    cox = result.at_times.query("model == 'cox'")
+    for name, curves in {"brier": result.brier, "auc": result.auc}.items():
+        np.testing.assert_allclose(curves.cox[r["times"]], r[f"{name}_cox"], atol=1e-7)
+        np.testing.assert_allclose(cox[name], r[f"{name}_cox"], atol=1e-7)
+
+
+@pytest.mark.parametrize("resampling", ["kfold", "bootstrap"])
+def test_scores_equal_a_plain_loop_over_the_splits(resampling, veteran):
+    veteran["w"] = weights = 1.0 + np.arange(len(veteran)) % 3
+    options = {"resampling": resampling, "folds": 3, "repeats": 2, "horizon": 400}
+    result = sf.compare({"cox": sf.CoxPH()}, VETERAN, veteran, weights="w", **options)
+
+    y, times = sf.Surv(veteran.time, veteran.status), np.unique(veteran.time.clip(0, 400))
+    status = veteran.status.to_numpy(np.int32)
+    losses = []
+    for train, test, _ in Splits.of(resampling, result.folds, 2, result.seed, status, None):
+        cox = sf.fit(sf.CoxPH(), VETERAN, veteran.iloc[train], weights="w")
+        curves = cox.predict_survival(veteran, times)
+        losses.append(pd.Series(sf.metrics.brier_losses(y, curves, times, weights=weights))[test])
+    by_patient = pd.concat(losses).groupby(level=0).mean()
+    expected = np.average(by_patient, weights=weights[by_patient.index])
+    assert result.table.ibs["cox"] == pytest.approx(expected)
+
+
+def test_bootstrap_scores_on_pbc_are_near_those_of_r(pbc312):
+    models = {"km": sf.KaplanMeier(), "cox": sf.CoxPH(), "rsf": sf.RandomSurvivalForest(ntree=60)}
+    result = sf.compare(models, DEATH, pbc312, resampling="bootstrap", repeats=60, random_state=1)
+    np.testing.assert_allclose(result.table.ibs, [0.189, 0.132, 0.127], atol=0.007)
+    assert result.differences.loc[("rsf", "km"), "ibs_upper"] < 0
+    assert result.table.c_index["km"] == 0.5
+    np.testing.assert_allclose(result.auc.km, 0.5)
+
+
+def test_a_seed_gives_the_same_bits_on_any_number_of_threads(veteran):
+    forest = sf.RandomSurvivalForest(ntree=15)
+    models = {"forest": forest, "tuned": sf.TunedForest(forest, {"mtry": [1, 3]})}
+    one, two, other = (
+        sf.compare(models, VETERAN, veteran, folds=3, repeats=2, random_state=seed, n_jobs=n_jobs)
+        for seed, n_jobs in [(1, 1), (1, 2), (2, 2)]
+    )
+    for name in TABLES:
+        pd.testing.assert_frame_equal(getattr(one, name), getattr(two, name), check_exact=True)
+    assert not one.table.equals(other.table)
+    assert vars(forest) == vars(sf.RandomSurvivalForest(ntree=15))
+
+
+@pytest.mark.parametrize("resampling", ["kfold", "bootstrap"])
+def test_no_model_beats_kaplan_meier_on_noise(resampling):
+    forest = sf.RandomSurvivalForest(ntree=20)
+    tuned = sf.TunedForest(forest, {"min_leaf_rows": [2, 20]})
+    models = {"cox": sf.CoxPH(), "forest": forest, "tuned": tuned}
+    options = {"resampling": resampling, "folds": 4, "repeats": 1 if resampling == "kfold" else 4}
+    tables = [
+        sf.compare(models, VETERAN, noise(seed), times=0.5, random_state=seed, **options).table
+        for seed in range(20)
+    ]
+    assert np.sum([table.ipa_lower > 0 for table in tables], axis=0).max() <= 1
+    np.testing.assert_allclose(np.mean([table.c_index for table in tables], axis=0), 0.5, atol=0.04)
+
+
+def test_copies_of_a_patient_share_a_group_in_the_bootstrap(veteran):
+    seen = []
+    models = {"spy": Outsider(lambda X, groups: seen.append((X.index, groups)))}
+    sf.compare(models, VETERAN, veteran, resampling="bootstrap", repeats=3)
+    assert len(seen) == 3
+    for index, groups in seen:
+        assert index.has_duplicates
+        np.testing.assert_array_equal(pd.factorize(index)[0], pd.factorize(groups)[0])
+
+
+@pytest.mark.parametrize("resampling", ["kfold", "bootstrap"])
+def test_groups_keep_repeated_patients_from_leaking(resampling):
+    table = noise(3).rename_axis("patient").reset_index()
+    table = pd.concat([table] * 5)
+    models = {"forest": sf.RandomSurvivalForest(ntree=30, min_leaf_rows=2)}
+    options = {"resampling": resampling, "folds": 4, "repeats": 4, "random_state": 0}
+    assert sf.compare(models, VETERAN + " - patient", table, **options).table.c_index.item() > 0.8
+    assert (
+        sf.compare(models, VETERAN, table, groups="patient", **options).table.c_index.item() < 0.6
+    )
+
+
+def test_folds_are_stratified_and_score_each_row_once_a_repeat():
+    status = np.repeat(np.int32([0, 1, 2]), [70, 20, 10])
+    splits = list(Splits.of("kfold", 10, 2, 0, status, None))
+    assert sorted(np.concatenate([split.test for split in splits[:10]])) == list(range(100))
+    assert all(np.bincount(status[split.test]).tolist() == [7, 2, 1] for split in splits)
+    assert all(np.setxor1d(split.train, split.test).size == 100 for split in splits)
+    assert not np.array_equal(splits[0].test, splits[10].test)
+
+
+def test_other_estimators_score_as_ours_do(veteran):
+    from sksurv.linear_model import CoxPHSurvivalAnalysis
+
+    models = {"ours": sf.CoxPH(), "outsider": Outsider()}
+    table = sf.compare(models, VETERAN, veteran, folds=3, repeats=1).table
+    np.testing.assert_allclose(table.loc["outsider"], table.loc["ours"])
+    models["pipeline"] = make_pipeline(StandardScaler(), sf.CoxPH())
+    models["sksurv"] = CoxPHSurvivalAnalysis(ties="efron")
+    table = sf.compare(models, "Surv(time, status) ~ karno + age", veteran, repeats=1).table
+    np.testing.assert_allclose(table.loc["pipeline"], table.loc["ours"], atol=1e-7)
+    np.testing.assert_allclose(table.loc["sksurv"], table.loc["ours"], atol=0.01)
+
+
+def test_failed_fits_are_counted_and_shown(veteran):
+    def needs_row_0(X, groups):
+        if 0 not in X.index:
+            raise RuntimeError("no <row>")
+
+    models = {"cox": sf.CoxPH(), "frail": Outsider(needs_row_0), "broken": sf.CoxPH(penalty=-1)}
+    with pytest.warns(sf.DataWarning, match="Every fit of 'broken' failed: penalty"):
+        result = sf.compare(models, VETERAN, veteran, folds=4, repeats=1)
+    assert result.table.failed.tolist() == [0, 1, 4]
+    assert result.table.ibs.isna().tolist() == [False, False, True]
+    assert result.differences.loc[("frail", "cox"), "ibs"] == pytest.approx(0)
+    assert "frail failed in 1 of 4 fits: RuntimeError: no <row>" in repr(result)
+    assert "no &lt;row&gt;" in result._repr_html_()
+    assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
+
+
+def test_a_cause_is_scored_and_handed_to_the_tuning(pbc312):
+    tuned = sf.TunedForest(sf.RandomSurvivalForest(ntree=30), {"mtry": [2, 4]})
+    models = {"null": sf.KaplanMeier(), "cox": sf.CoxPH(), "tuned": tuned}
+    formula = "Surv(time, status, censored=0) ~ bili + albumin + age + edema"
+    result = sf.compare(models, formula, pbc312, cause=2, folds=3, repeats=1, random_state=0)
+    assert (result.cause, result.n_events, result.table.failed.sum()) == ("2", 125, 0)
+    assert result.table.ipa["null"] == pytest.approx(0, abs=1e-12)
+    assert (result.table.ipa_lower[["cox", "tuned"]] > 0.1).all()
+    with pytest.raises(sf.InputError, match="AFT cannot honour competing risks"):
+        sf.compare({"aft": sf.AFT()}, formula, pbc312, cause=2)
+
+
+def test_entry_times_are_scored_by_concordance_alone(pbc312, reference):
+    entry = np.round(pbc312.age * 365.25)
+    table = pbc312.assign(entry=entry, exit=entry + pbc312.time)
+    formula = "Surv(entry, exit, status == 2) ~ bili + albumin"
+    models = {"km": sf.KaplanMeier(), "cox": sf.CoxPH()}
+    result = sf.compare(models, formula, table, resampling="apparent")
+    expected = reference("pbc312_beyond")["delayed_entry"]["cox_concordance"]
+    assert result.table.c_index["cox"] == pytest.approx(expected)
+    assert result.table.ibs.isna().all()
+    assert result.best == "cox"
+    assert "cannot honour entry times" in " ".join(repr(result).split())
+    for refused in [{"models": models, "times": [20_000]}, {"models": {"other": Outsider()}}]:
+        with pytest.raises(sf.InputError, match="cannot honour entry times"):
+            sf.compare(formula=formula, data=table, **refused)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"models": [sf.CoxPH()]}, "by name"),
+        ({"models": {"cox": sf.CoxPH}}, "brackets"),
+        ({"models": {"scaler": StandardScaler()}}, "needs predict"),
+        ({"resampling": "cv"}, "Choose from"),
+        ({"folds": 138}, "137 rows"),
+        ({"repeats": 0}, "at least 1"),
+        ({"horizon": 2000}, "ends at 999"),
+        ({"horizon": 0.5}, "No event comes"),
+        ({"random_state": "a"}, "random_state"),
+    ],
+)
+def test_bad_settings_are_refused_before_any_fit(options, message, veteran):
+    with pytest.raises(sf.InputError, match=message):
+        sf.compare(**{"models": {"cox": sf.CoxPH()}, **options}, formula=VETERAN, data=veteran)

@@ -1,0 +1,93 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import survforest as sf
+
+FORMULA = "Surv(time, status == 2) ~ age + sex + log(bili) + albumin + edema"
+
+
+@pytest.fixture
+def cox(pbc):
+    return sf.fit(sf.CoxPH(), FORMULA, pbc[:312])
+
+
+def test_scores_are_those_of_the_metrics_on_the_new_cohort(cox, pbc):
+    new = pbc[312:]
+    result = sf.validate(cox, new, [1825, 730], repeats=100)
+
+    y, every = sf.Surv(new.time, new.status == 2), np.unique(new.time.clip(0, result.horizon))
+    curves, metrics = cox.predict_survival(new, every), sf.metrics
+    overall, late = result.table.iloc[0], result.at_times.iloc[1]
+    assert overall.ibs == pytest.approx(metrics.integrated_brier_score(y, curves, every))
+    assert overall.ipa == pytest.approx(metrics.ipa(y, curves, every))
+    assert overall.c_index == pytest.approx(cox.score(new))
+    survival = cox.predict_survival(new, 1825)
+    calibration = metrics.calibration(y, survival, 1825)
+    assert (late.slope, late.oe_ratio) == pytest.approx((calibration.slope, calibration.oe_ratio))
+    assert late.auc == pytest.approx(metrics.auc(y, cox.predict(new), 1825))
+    benefit = result.net_benefit.query("time == 1825")
+    expected = metrics.net_benefit(y, survival, 1825).net_benefit
+    np.testing.assert_allclose(benefit.net_benefit, expected)
+    assert benefit.net_benefit.between(benefit.lower - 1e-9, benefit.upper + 1e-9)[:50].all()
+    for row, names in [(overall, "ibs ipa c_index"), (late, "brier ipa auc oe_ratio slope")]:
+        assert all(row[f"{n}_lower"] < row[n] < row[f"{n}_upper"] for n in names.split())
+
+
+def test_a_loaded_model_gives_the_same_result_on_any_number_of_threads(cox, pbc, tmp_path):
+    sf.save(cox, tmp_path / "model")
+    first = sf.validate(cox, pbc[312:], repeats=30, n_jobs=1)
+    second = sf.validate(sf.load(tmp_path / "model"), pbc[312:], repeats=30, n_jobs=2)
+    for name in ("table", "at_times", "cohorts"):
+        pd.testing.assert_frame_equal(getattr(first, name), getattr(second, name), check_exact=True)
+
+
+def test_the_cohorts_stand_side_by_side(cox, pbc):
+    new = pbc[312:].assign(albumin=pbc.albumin * 10, sex=["x", "f"] * 53)
+    with pytest.warns(sf.DataWarning, match="sex"):
+        result = sf.validate(cox, new, repeats=5)
+    cohorts = result.cohorts.set_index(["predictor", "level"]).sort_index()
+    age = cohorts.loc["age", ""]
+    assert (age.training, age.validation) == pytest.approx((pbc.age[:312].mean(), new.age.mean()))
+    assert cohorts.outside["albumin", ""] == 1
+    assert cohorts.loc["sex", "f"][["outside", "missing_validation"]].tolist() == [0.5, 0]
+    assert any("albumin" in note and "units" in note for note in result.notes)
+    assert "sex = f" in repr(result)
+
+
+def test_copies_of_a_patient_do_not_narrow_the_intervals(cox, pbc):
+    once = sf.validate(cox, pbc[312:], 1000, repeats=30)
+    thrice = sf.validate(cox, pd.concat([pbc[312:]] * 3), 1000, groups="id", repeats=30)
+    pd.testing.assert_frame_equal(once.table, thrice.table)
+
+
+def test_the_default_horizon_stays_within_the_models_follow_up(pbc):
+    short = pbc.assign(time=pbc.time.clip(0, 1000), status=pbc.status * (pbc.time <= 1000))
+    model = sf.fit(sf.CoxPH(), FORMULA, short[:312])
+    assert sf.validate(model, pbc[312:], repeats=5).horizon == 1000
+    with pytest.warns(sf.DataWarning, match="past the end"):
+        sf.validate(model, pbc[312:], 2000, repeats=5)
+
+
+def test_the_outcome_must_be_given_somehow(cox, pbc):
+    with pytest.raises(sf.InputError, match="'status'"):
+        sf.validate(cox, pbc.drop(columns="status"))
+    X, y = pbc[["age", "bili"]], sf.Surv(pbc.time, pbc.status == 2)
+    model = sf.CoxPH().fit(X, y)
+    with pytest.raises(sf.InputError, match="y=sf"):
+        sf.validate(model, X)
+    found = sf.validate(model, X, y=y, repeats=5).table.c_index.item()
+    assert found == pytest.approx(model.score(X, y))
+
+
+def test_causes_and_entry_times(pbc):
+    model = sf.fit(sf.KaplanMeier(), "Surv(time, status, censored=0) ~ 1", pbc)
+    own = sf.validate(model, pbc, 2000, cause=1, repeats=5)
+    assert own.at_times.oe_ratio.item() == pytest.approx(1)
+    assert own.table.ipa.item() == pytest.approx(0, abs=1e-12)
+    late = pbc.assign(exit=pbc.age + pbc.time / 365.25)
+    model = sf.fit(sf.CoxPH(), "Surv(age, exit, status == 2) ~ bili", late[:312])
+    result = sf.validate(model, late[312:], repeats=20)
+    assert result.table.c_index.item() == pytest.approx(model.score(late[312:]))
+    assert result.at_times.empty
+    assert "IBS" not in repr(result)
