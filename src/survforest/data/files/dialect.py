@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from survforest.data.files.cells import is_number
 from survforest.data.files.layout import Row, find_header
@@ -28,6 +29,20 @@ class Dialect:
     lines: list[int]
 
 
+class _Fit(NamedTuple):
+    """How well a separator does, most telling first."""
+
+    found: int = 0  # of the expected columns
+    several: bool = False  # columns
+    worded: bool = False  # the names are not numbers
+    even: bool = False  # the rows are as wide as the header
+    width: int = 0
+
+    @property
+    def tidy(self) -> bool:
+        return self.several and self.worded and self.even
+
+
 def records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     """Yield each row with the number of lines above it."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -42,10 +57,10 @@ def find_dialect(head: str, columns: Collection[str]) -> Dialect:
     if not head.strip(f"{_SEPARATORS} \r\n\"'"):
         raise InputError("It is empty.")
     fits = {separator: _fit(head, separator, columns) for separator in _SEPARATORS}
-    if not any(found or wide for found, wide, *_ in fits.values()):
-        fits[" "] = _fit(head, " ", columns)  # as R's write.table gives
+    if not any(fit.tidy for fit in fits.values()) and (spaced := _fit(head, " ", columns)).tidy:
+        fits[" "] = spaced  # as R's write.table gives
     separator = max(fits, key=fits.__getitem__)
-    if not fits[separator][1]:
+    if not fits[separator].several:
         separator = ";"  # one column, in which a comma can only be part of a value
     lines, rows = _first_rows(head, separator, _ROWS_TO_SAMPLE)
     at = find_header(rows[:_ROWS_TO_CHOOSE], columns)
@@ -73,16 +88,15 @@ def _first_rows(head: str, separator: str, most: int) -> tuple[list[int], list[R
     return lines, rows
 
 
-def _fit(head: str, separator: str, columns: Collection[str]) -> tuple[int, bool, bool, bool, int]:
-    """Rank a separator: columns found, several columns, words for names, even width, width."""
+def _fit(head: str, separator: str, columns: Collection[str]) -> _Fit:
     _, rows = _first_rows(head, separator, _ROWS_TO_CHOOSE)
     if not any(map(any, rows)):
-        return 0, False, False, False, 0
+        return _Fit()
     at = find_header(rows, columns)
     header, data = rows[at], [row for row in rows[at + 1 :] if any(row)]
     even = sum(len(row) - len(header) in (0, 1) for row in data) >= 0.8 * len(data)
     worded = not any(map(is_number, header))
-    return count_found(header, columns), len(header) > 1, worded, even, len(header)
+    return _Fit(count_found(header, columns), len(header) > 1, worded, even, len(header))
 
 
 def _names(header: list[str], data: list[Row]) -> list[str]:

@@ -75,7 +75,7 @@ def read_r(source: Source, request: Request) -> Iterator[Chunk]:
 
     def labelled(values: Any, attributes: Mapping[str, Any]) -> pd.Series:
         column = pd.Series(np.asarray(values))
-        codes = attributes.get("labels")
+        codes: Any = attributes.get("labels")
         if hasattr(codes, "coords"):
             texts = next(iter(codes.coords.values())).values.tolist()
             labels[id(column)] = dict(zip(codes.values.tolist(), texts, strict=True))

@@ -1,0 +1,101 @@
+"""What only a separate process can show."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import survforest as sf
+from survforest.cli.app import COMMANDS, build_app
+
+SURVFOREST = [sys.executable, "-m", "survforest"]
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
+
+
+@pytest.fixture
+def predict(tmp_path, monkeypatch, pbc):
+    """Return a command whose output is larger than a pipe's buffer."""
+    monkeypatch.chdir(tmp_path)
+    sf.save(sf.fit(sf.KaplanMeier(), "Surv(time, status == 2) ~ 1", pbc), "m")
+    Path("out.csv").write_text("old")
+    return ["predict", "m", "example:pbc", "--times", "all"]
+
+
+def assert_output_untouched():
+    assert Path("out.csv").read_text() == "old"
+    assert sorted(os.listdir()) == ["m", "out.csv"]
+
+
+def test_help_has_examples_and_imports_no_numerical_library():
+    script = (
+        "import sys; from survforest.cli import run\n"
+        f"for name in {COMMANDS!r}: run([name, '--help'])\n"
+        "run(['--help'])\n"
+        "sys.exit(' '.join({'numpy', 'pandas', 'numba', 'sklearn'} & set(sys.modules)) or 0)"
+    )
+    done = subprocess.run([sys.executable, "-X", "utf8", "-c", script], capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert b"survforest fit example:pbc" in done.stdout
+
+
+def test_version(command):
+    assert command("--version").out.strip() == f"survforest {sf.__version__}"
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_completion_knows_the_options(shell):
+    assert "min-leaf-rows" in build_app().generate_completion(shell=shell)
+
+
+def test_a_closed_pipe_ends_quietly(predict):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*SURVFOREST, *predict], **pipes) as process:
+        assert process.stdout.read(10) == b"risk_score"
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+@posix
+def test_a_write_that_runs_out_of_room_leaves_the_old_output(predict):
+    script = (
+        "import resource; from survforest.cli import main\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000)); main()"
+    )
+    arguments = [sys.executable, "-c", script, *predict, "-o", "out.csv"]
+    done = subprocess.run(arguments, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "File too large" in done.stderr
+    assert_output_untouched()
+
+
+@posix
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_a_signal_in_mid_write_does_not_wait_for_workers(predict, name):
+    script = (
+        "import signal, threading; import survforest.cli.predict as module\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "def stall(stream, *_, **__):\n"
+        "    stream.write('half'); stream.flush()\n"
+        "    worker = threading.Thread(target=threading.Event().wait); worker.start()\n"
+        "    print(flush=True)\n"
+        "    while True: worker.join(0.1)\n"
+        "module.write_csv = stall\n"
+        "from survforest.cli import main; main()"
+    )
+    arguments = [sys.executable, "-c", script, *predict, "-o", "out.csv"]
+    number = getattr(signal, name)
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            process.send_signal(number)
+            _, errors = process.communicate(timeout=60)
+        finally:
+            process.kill()
+    if name == "SIGKILL":
+        assert Path("out.csv").read_text() == "old"
+    else:
+        assert (process.returncode, errors) == (128 + number, b"")
+        assert_output_untouched()
