@@ -1,4 +1,5 @@
 import decimal
+import re
 import tracemalloc
 
 import numpy as np
@@ -97,6 +98,11 @@ def test_ordered_categories_keep_their_order_in_every_library():
         np.testing.assert_array_equal(fitted.x[:, 0], [2, 0, np.nan, 1])
 
 
+def test_polars_integers_wider_than_numpys():
+    table = pl.DataFrame({"v": pl.Series([1, 2], dtype=pl.Int128)})
+    assert cohort_from_xy(table, events(2)).x.tolist() == [[1], [2]]
+
+
 def test_arrays_lists_and_masks():
     assert cohort_from_xy(np.eye(2, dtype=np.float32), events(2)).schema.names == ("x0", "x1")
     mixed = cohort_from_xy([[1.5, "b"], [None, "a"]], events(2))
@@ -114,7 +120,9 @@ def test_extreme_numbers_keep_every_bit(values):
     assert cohort(list(map(repr, values))).x[:, 0].tolist() == values
 
 
-@pytest.mark.parametrize("values", [[1, np.inf], [1, -np.inf], ["1", "Inf"]])
+@pytest.mark.parametrize(
+    "values", [[1, np.inf], [1, -np.inf], ["1", "Inf"], pd.Series([1, 10**400], dtype=object)]
+)
 @pytest.mark.parametrize("right", [".", "sqrt(v)", "factor(v + 0)"])
 def test_infinity_is_refused(values, right):
     with pytest.raises(sf.InputError, match=r"'v' has -?inf at row 1"):
@@ -157,10 +165,14 @@ def test_an_empty_column_is_left_out_unless_asked_for(veteran):
         ([*range(15), *["<0.5"] * 100], "<0.5"),
         ([f"{i}mg" for i in range(300)], "0mg"),
         ([f"{i},5" for i in range(300)], "0,5"),
+        ([f"({i}.5)" for i in range(300)], "(0.5)"),
+        ([*range(15), *(f"{i}-" for i in range(300))], "0-"),
+        ([*range(15), *(f"about {i}" for i in range(50))], "about 0"),
+        ([0, 1, 1, "−1"], "−1"),
     ],
 )
 def test_numbers_with_odd_cells_never_become_a_factor(values, odd):
-    message = rf"'v' must hold numbers, but has '{odd}' at row {values.index(odd)} .*factor\(v\)"
+    message = rf"'v' must hold .* '{re.escape(odd)}' at row {values.index(odd)} .*factor\(v\)"
     with pytest.raises(sf.InputError, match=message):
         cohort(values)
     assert cohort(values, ". - v + factor(v)").schema.predictors[0].kind == "factor"

@@ -89,6 +89,11 @@ def test_dates_are_not_multiplied():
         visits(START, "log(visit)")
 
 
+def test_dates_stay_on_the_calendar():
+    with pytest.raises(sf.InputError, match="row 0"):
+        visits(START, "I(visit + 1e300)")
+
+
 @pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%Y"])
 def test_one_new_row_is_read_in_the_training_order(spelling):
     fitted = visits(START.dt.strftime(spelling))

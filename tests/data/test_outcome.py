@@ -80,6 +80,7 @@ def test_a_missing_status_is_not_censoring(test, status):
         ("status, censored='alve'", ["dead", "alive"], "'alve' never occurs"),
         ("status, censored=0", ["dead", "alive"], "'0' never occurs"),
         ("status", [0, 0], "no events"),
+        ("status", list(range(60)), "the time comes first"),
         ("status > 5", [0, 1], "no events"),
         ("status, censored=0", [0, 0], "no events"),
         ("status == 2", ["2", "0", "?"], r"'\?' at row 2"),

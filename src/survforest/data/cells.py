@@ -12,9 +12,10 @@ from survforest.data.levels import NUMBER, TRUTHS, case_clash, is_number
 from survforest.data.table import listing, place
 from survforest.errors import InputError
 
-# A number with a bound, a currency, a unit or commas: <0.5, $12, 12 mg, 45%, 1,200.
+# A number with a bound, a currency, a unit, commas or an odd minus: <0.5, $12, 12 mg, 1,200, (3).
 _is_measurement = re.compile(
     rf"(?:[<>≤≥~$€£]=? ?{NUMBER}.*|{NUMBER}(?:%| [^\W\d][^\s]*)|[-+]?\d[\d.]*,[\d.,]+)"
+    rf"|\({NUMBER}\)|[−–]{NUMBER}|{NUMBER}-"
 ).fullmatch
 _has_unit = re.compile(rf"{NUMBER}(?:[a-zµμ][a-zA-Z/]*)").fullmatch  # 12mg, but also stage 3a
 _INFINITIES = frozenset(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity"))
@@ -57,7 +58,7 @@ def content_of(labels: Labels) -> Literal["number", "boolean", "date", "text"]:
     mostly_numbers = 2 * counts[numeric].sum() > counts.sum()
     n_numbers = sum(numeric)
     n_amounts = n_numbers + sum(bool(_is_measurement(c) or _has_unit(c)) for c in odd)
-    if n_numbers > _MOST_NUMERIC_LEVELS and (mostly_numbers or n_numbers >= len(odd)):
+    if n_numbers > _MOST_NUMERIC_LEVELS and (mostly_numbers or 4 * n_numbers >= len(odd)):
         return "number"
     if n_amounts > 2 * _MOST_NUMERIC_LEVELS and 2 * n_amounts > len(cells):
         return "number"

@@ -1,6 +1,7 @@
 """A table made ready for fitting: checked once, and held as arrays."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -147,13 +148,14 @@ def _require_events(outcome: Outcome, label: str) -> None:
 
 
 def _refuse_outcome_among(terms: list[Term], outcome_columns: set[str]) -> None:
-    for variable in {variable for term in terms for variable in term}:
-        columns = (variable,) if isinstance(variable, str) else columns_of(variable.expression)
-        if not outcome_columns.isdisjoint(columns):
-            raise InputError(
-                f"{min(outcome_columns.intersection(columns))!r} is part of the outcome, so it "
-                "cannot also be a predictor. Remove it from the right of ~."
-            )
+    used = set(chain.from_iterable(terms))
+    computed = [variable.expression for variable in used if not isinstance(variable, str)]
+    used.update(*map(columns_of, computed))
+    if leaked := outcome_columns.intersection(used):
+        raise InputError(
+            f"{min(leaked)!r} is part of the outcome, so it cannot also be a predictor. "
+            "Remove it from the right of ~."
+        )
 
 
 def _refuse_time_among(predictors: tuple[Predictor, ...], x: Floats, time: Floats) -> None:

@@ -1,5 +1,6 @@
 """A column of any frame library or array, reduced to one of two forms."""
 
+import contextlib
 import datetime
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -14,7 +15,9 @@ from survforest.errors import InputError
 
 Unit = Literal["number", "boolean", "date", "days"]
 MICROSECONDS_A_DAY = 86_400_000_000
-_MISSING_TEXT = frozenset(["", ".", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null"])
+MISSING_TEXT = frozenset(
+    ["", ".", "NA", "na", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "#NULL!", "<NA>"]
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,7 +154,7 @@ def _from_narwhals(series: "nw.Series[Any]", name: str) -> Column:
             order = series.to_arrow().dictionary.to_pylist()
         ranks = pd.Index(list(map(cell_text, order))).get_indexer(labels.names)
         return _declared(labels.spread(ranks), order, True)
-    if dtype.is_integer() and series.null_count():
+    if dtype.is_integer() and (series.null_count() or dtype in (nw.Int128, nw.UInt128)):
         return _from_objects(as_array(series.to_list()), name)
     if dtype.is_nested():
         raise _not_flat(name)
@@ -168,9 +171,10 @@ def _declared(codes: Array, categories: list[Any], ordered: bool) -> Labels:
 def _from_objects(array: Array, name: str) -> Column:
     content = pd.api.types.infer_dtype(array, skipna=True)
     if content in ("floating", "mixed-integer-float", "integer", "integer-na", "boolean"):
-        numbers = np.where(pd.isna(array), np.nan, array).astype(np.float64)
-        if content != "integer" or _are_exact(numbers):
-            return Numbers(numbers, "boolean" if content == "boolean" else "number")
+        with contextlib.suppress(OverflowError):  # as text, such an integer reads as infinity
+            numbers = np.where(pd.isna(array), np.nan, array).astype(np.float64)
+            if content != "integer" or _are_exact(numbers):
+                return Numbers(numbers, "boolean" if content == "boolean" else "number")
     if content in ("timedelta", "timedelta64"):
         return _from_numpy(pd.to_timedelta(array).to_numpy(), name)
     try:
@@ -182,7 +186,7 @@ def _from_objects(array: Array, name: str) -> Column:
 def _from_text(codes: Array, values: Any) -> Labels:
     names = [value if type(value) is str else cell_text(value) for value in values.tolist()]
     labels = Labels(codes.astype(np.int64, copy=False), names)
-    return labels.renamed([None if name.strip() in _MISSING_TEXT else name for name in names])
+    return labels.renamed([None if name.strip() in MISSING_TEXT else name for name in names])
 
 
 def cell_text(value: object) -> str:

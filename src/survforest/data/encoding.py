@@ -28,10 +28,15 @@ def fill_matrix(evaluator: Evaluator, sources: Sequence[Source]) -> Floats:
     )
     x = np.empty((len(table), len(sources)), order="F")
     positions, targets = [], []
+    position_of, units = table.positions, table.units
+    if evaluator.spellings:
+        respelt = {name: position_of[found] for name, found in evaluator.spellings.items()}
+        position_of = position_of | respelt
+    dates = {name for name, reading in evaluator.readings.items() if reading in DATE_READINGS}
     for target, source in enumerate(sources):
         if isinstance(source, str):
-            position = table.positions[evaluator.spellings.get(source, source)]
-            if table.units[position] and evaluator.readings.get(source) not in DATE_READINGS:
+            position = position_of[source]
+            if units[position] and source not in dates:
                 positions.append(position)
                 targets.append(target)
             else:

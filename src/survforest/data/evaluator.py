@@ -29,6 +29,7 @@ from survforest.errors import InputError
 
 DATE_READINGS = ("date", "dmy", "mdy")
 READINGS = ("text", "boolean", "days", *DATE_READINGS)
+LAST_DAY = 3_000_000  # past the year 9999, and far inside NumPy's range
 
 _FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "-": np.negative,
@@ -242,7 +243,8 @@ class Evaluator:
             missing &= (a != 0) & (b != 0)
         elif operator == "|":
             missing &= ~((np.abs(a) > 0) | (np.abs(b) > 0))
-        self._refuse_undefined(node, ~np.isfinite(result) & ~missing, f"{{}} {operator} {{}}", a, b)
+        defined = np.abs(result) <= LAST_DAY if unit == "date" else np.isfinite(result)
+        self._refuse_undefined(node, ~(defined | missing), f"{{}} {operator} {{}}", a, b)
         if unit == "days":  # so that equal spans between times of day tie exactly
             result = np.rint(result * _MILLISECONDS_A_DAY) / _MILLISECONDS_A_DAY
         return Numbers(np.where(missing, np.nan, result), unit)

@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -66,35 +65,29 @@ def _described(
 ) -> tuple[Predictor, ...]:
     """Return the sources as predictors, with what training showed of each."""
     lows, highs = (np.where(np.isnan(ends), 0.0, ends).tolist() for ends in (low, high))
-    mean, sd, missing = moments(x)
-    facts = zip(
-        sources,
-        lows,
-        highs,
-        whole_columns(x).tolist(),
-        _with_one_nan(mean),
-        _with_one_nan(sd),
-        missing.tolist(),
-        strict=True,
-    )
+    means, sds, gaps = map(_with_one_nan, moments(x))
+    columns = zip(sources, lows, highs, whole_columns(x).tolist(), means, sds, gaps, strict=True)
     predictors: list[Predictor] = []
-    what: tuple[Any, ...]
-    for source, least, most, whole, average, spread, absent in facts:
+    for source, least, most, whole, mean, sd, missing in columns:
         if isinstance(source, str):
             what = (source, "number", Name(source), least, most, whole, (), "number", None)
-        else:
-            what = (*source[:3], least, most, whole, *source[6:9])
+            predictors.append(Predictor._make((*what, mean, sd, missing, ())))
+            continue
         shares: tuple[float, ...] = ()
-        if what[1] != "number":
-            average = spread = math.nan
-            shares = level_shares(x[:, len(predictors)], len(what[6]))
-        predictors.append(Predictor._make((*what, average, spread, absent, shares)))
+        if source.kind != "number":
+            mean = sd = math.nan
+            shares = level_shares(x[:, len(predictors)], len(source.levels))
+        ranged = source._replace(low=least, high=most, whole=whole)
+        predictors.append(ranged._replace(mean=mean, sd=sd, missing=missing, shares=shares))
     return tuple(predictors)
 
 
 def _with_one_nan(values: Floats) -> list[float]:
     """Return a list whose NaNs are all one object, so that equal predictors compare equal."""
-    return [math.nan if math.isnan(value) else value for value in values.tolist()]
+    listed: list[float] = values.tolist()
+    for position in np.flatnonzero(np.isnan(values)):
+        listed[position] = math.nan
+    return listed
 
 
 def _draft(

@@ -5,7 +5,7 @@ import sys
 from typing import TYPE_CHECKING, Any, get_args
 
 from survforest.data.columns import Unit
-from survforest.data.evaluator import READINGS
+from survforest.data.evaluator import LAST_DAY, READINGS
 from survforest.data.expression import (
     FUNCTIONS,
     OPERATORS,
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from survforest.data.schema import Schema
 
 _DEEPEST = MAX_DEPTH + 4  # %in% and interactions add levels to what was parsed
-_LAST_DAY = 3_000_000  # past the year 9999, and far inside NumPy's range
 
 
 def write(schema: "Schema") -> dict[str, Any]:
@@ -137,7 +136,7 @@ def _read_predictor(state: Any) -> Predictor:
     if kind != "number":
         _require(low >= 0 and high <= len(levels) - 1 and knots is None, "levels")
     else:
-        least, most = {"boolean": (0, 1), "date": (-_LAST_DAY, _LAST_DAY)}.get(unit, (low, high))
+        least, most = {"boolean": (0, 1), "date": (-LAST_DAY, LAST_DAY)}.get(unit, (low, high))
         _require(not levels and least <= low and high <= most, "predictors")
     expression = _read_node(state["expression"])
     aggregates = _read_aggregates(state, len(levels))

@@ -23,7 +23,13 @@ def read_events(column: Column, name: str, index: pd.Index | None) -> tuple[Ints
     codes = match_levels(labels.names, ("0", "1"))
     if -1 in codes:
         odd = codes.index(-1)
-        example, column_name = quote_value(labels.names[odd]), quote_name(name)
+        example, column_name = quote_value(in_order(labels)[-1]), quote_name(name)
+        if len(codes) > MAX_CAUSES:
+            raise InputError(
+                f"The status {name!r} has {len(codes):,} different values, such as "
+                f"{cells.cite(labels, odd, index)}. Check the columns: the time comes first, "
+                "then the status."
+            )
         raise InputError(
             f"It is not clear which value of {name!r} is the event. It holds "
             f"{cells.tally(labels)}, with {cells.cite(labels, odd, index)}. Name the event: if it "

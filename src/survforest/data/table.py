@@ -15,6 +15,10 @@ from survforest.dtypes import Floats
 from survforest.errors import InputError
 
 _UNIT_OF_KIND: dict[str, Unit] = {"f": "number", "i": "number", "u": "number", "b": "boolean"}
+_UNIT_OF_TYPE: dict[type, Unit] = dict.fromkeys(
+    [nw.Float32, nw.Float64, nw.Int8, nw.Int16, nw.Int32, nw.Int64, nw.UInt8, nw.UInt16, nw.UInt32],
+    "number",
+)
 # Numbers are copied a tile at a time, so that no second copy of the table ever exists.
 _TILE_ROWS = 1 << 15
 _TILE_CELLS = 1 << 21
@@ -55,8 +59,7 @@ class Table:
         else:
             schema = data.schema
             self.names = schema.names()
-            plain = [dtype.is_float() or dtype.is_integer() for dtype in schema.dtypes()]
-            self.units = ["number" if is_plain else None for is_plain in plain]
+            self.units = [_UNIT_OF_TYPE.get(type(dtype)) for dtype in schema.dtypes()]
         self.rename(self.names)
         if not len(self):
             raise InputError("The table has no rows.")
