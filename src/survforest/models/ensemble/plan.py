@@ -14,7 +14,7 @@ from survforest.errors import InputError
 from survforest.models.settings import one_of, real_number, whole_number
 from survforest.models.summary import listed
 from survforest.resampling import SAMPLINGS, Sampler, make_sampler
-from survforest.trees.splitting.settings import Settings
+from survforest.trees.splitting.settings import RANDOM, Settings
 
 MOST_TREES = 1_000_000
 _MOST_DRAWS = 1 << 29  # the grower counts in 32 bits
@@ -37,7 +37,7 @@ def plan_settings(params: Mapping[str, Any], rule: int, cohort: Cohort) -> Setti
     return Settings(
         rule=rule,
         mtry=mtry,
-        nsplit=count("nsplit", 0, 0),
+        nsplit=count("nsplit", 0, 0) * (rule != RANDOM),
         min_leaf_rows=min(whole_number("min_leaf_rows", params["min_leaf_rows"], 1), _MOST_DRAWS),
         nodesize=count("nodesize", 0, 0),
         max_depth=count("max_depth", 0, _MOST_DRAWS),

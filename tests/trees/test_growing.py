@@ -1,0 +1,101 @@
+"""Each tree must equal its brute-force twin, node by node."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import survforest as sf
+from tests.trees.twins import assert_trees_equal_twins, random_table
+
+RULES = ["logrank", "logrankscore", "conserve", "random", "conditional"]
+
+
+def forest_with(rule, **params):
+    if rule == "conditional":
+        return sf.ConditionalForest(ntree=1, **params)
+    return sf.RandomSurvivalForest(ntree=1, splitrule=rule, **params)
+
+
+def random_params(rng):
+    return {
+        "mtry": int(rng.choice([1, 3, 9])),
+        "min_leaf_rows": int(rng.choice([1, 3, 8])),
+        "nodesize": int(rng.choice([0, 0, 1, 3])),
+        "max_depth": rng.choice([None, None, 3]),
+        "sampling": str(rng.choice(["bootstrap", "bootstrap", "subsample", "none"])),
+        "random_state": int(rng.integers(1000)),
+    }
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("seed", range(24))
+def test_every_rule(rule, seed):
+    rng = np.random.default_rng(seed)
+    X, time, status = random_table(rng, rng.integers(10, 70), gaps=0.15 * (seed % 2))
+    forest = forest_with(rule, nsplit=[0, 0, 1, 5][seed // 2 % 4], **random_params(rng))
+    assert_trees_equal_twins(forest.fit(X, sf.Surv(time, status)))
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("seed", range(3))
+def test_large_nodes_where_the_screen_skips_most_cuts(rule, seed):
+    rng = np.random.default_rng(seed)
+    X, time, status = random_table(rng, 400)
+    forest = forest_with(rule, mtry=4, max_depth=2, min_leaf_rows=5, random_state=seed)
+    assert_trees_equal_twins(forest.fit(X, sf.Surv(time, status)))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_causes_and_entry_times(seed):
+    rng = np.random.default_rng(seed)
+    X, time, status = random_table(rng, rng.choice([30, 60, 120]), gaps=0.1 * (seed % 2))
+    causes = {"censored": 0} if seed % 3 else {}
+    status *= rng.integers(1, 4, len(X)) if causes else 1
+    entry = np.floor(time * rng.random(len(X)) * 2) / 2 if seed % 3 != 1 else None
+    forest = forest_with("logrank", **random_params(rng))
+    assert_trees_equal_twins(forest.fit(X, sf.Surv(time, status, entry=entry, **causes)))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_weights_of_rows_and_predictors(seed):
+    rng = np.random.default_rng(seed)
+    X, time, status = random_table(rng, 50)
+    chances = [1, *rng.choice([0, 1, 5], X.shape[1] - 1)]
+    forest = forest_with("logrank", min_leaf_rows=3, predictor_weights=chances, random_state=seed)
+    assert_trees_equal_twins(forest.fit(X, sf.Surv(time, status), rng.random(50) + 0.1))
+
+
+@pytest.mark.parametrize("sampling", ["bootstrap", "subsample"])
+def test_groups(sampling):
+    rng = np.random.default_rng(0)
+    X, time, status = random_table(rng, 60)
+    forest = sf.RandomSurvivalForest(3, min_leaf_rows=4, sampling=sampling, random_state=0)
+    assert_trees_equal_twins(forest.fit(X, sf.Surv(time, status), groups=rng.integers(0, 20, 60)))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_missing_outcomes(seed):
+    rng = np.random.default_rng(seed)
+    X, time, status = random_table(rng, 50, gaps=0.1)
+    time[1:][rng.random(49) < 0.2] = np.nan
+    status = np.r_[1, np.where(rng.random(49) < 0.2, np.nan, status[1:])]
+    forest = forest_with(RULES[seed % 4], na_action="impute_all", **random_params(rng))
+    assert_trees_equal_twins(forest.fit(X, sf.Surv(time, status)))
+
+
+def test_one_cause_or_early_entry_gives_the_plain_trees():
+    X, time, status = random_table(np.random.default_rng(1), 200, gaps=0.1)
+    forest = sf.RandomSurvivalForest(ntree=20, random_state=1)
+    plain = forest.fit(X, sf.Surv(time, status)).nodes_
+    for y in (sf.Surv(time, status, censored=0), sf.Surv(time, status, entry=0 * time)):
+        for own, expected in zip(forest.fit(X, y).nodes_, plain, strict=True):
+            np.testing.assert_array_equal(own, expected)
+
+
+def test_level_lists_outgrow_their_first_buffer():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"site": pd.Categorical(np.arange(600) % 590)})
+    forest = forest_with("random", min_leaf_rows=1, sampling="none", random_state=0)
+    forest.fit(X, sf.Surv(rng.random(600), np.ones(600)))
+    assert forest.nodes_.levels.size > 2 * len(X)
+    assert_trees_equal_twins(forest)

@@ -1,0 +1,74 @@
+"""Predictions must equal the curves of the twins' leaves, worked out row by row."""
+
+import numpy as np
+import pytest
+
+import survforest as sf
+from tests.naive import trees as naive
+from tests.trees.twins import random_table, twin_trees
+
+
+def leaves_by_row(forest, out_of_bag):
+    twins = list(twin_trees(forest))
+    return [
+        [
+            naive.leaf_of(tree, values)["rows"]
+            for tree, counts in twins
+            if not out_of_bag * counts[row]
+        ]
+        for row, values in enumerate(forest.cohort_.x)
+    ]
+
+
+def expected_curves(forest, out_of_bag, times, cause=1):
+    """Return (hazard, survival, incidence) × rows × times."""
+    pooled, results = isinstance(forest, sf.ConditionalForest), []
+    for leaves in leaves_by_row(forest, out_of_bag):
+        leaves = [naive.pooled(leaves)] if pooled and leaves else leaves
+        each = [naive.curves(leaf, times, cause) for leaf in leaves]
+        results.append(np.mean(each, axis=0) if each else np.full((3, len(times)), np.nan))
+    return np.swapaxes(results, 0, 1)
+
+
+@pytest.mark.parametrize("kind", [sf.RandomSurvivalForest, sf.ConditionalForest])
+@pytest.mark.parametrize("seed", range(4))
+def test_curves_and_mortality(kind, seed):
+    X, time, status = random_table(np.random.default_rng(seed), 40, gaps=0.1)
+    forest = kind(ntree=4, min_leaf_rows=4, random_state=seed).fit(X, sf.Surv(time, status))
+    hazard, survival, _ = expected_curves(forest, False, time)
+    np.testing.assert_allclose(forest.predict_cumulative_hazard(X, time), hazard, atol=1e-12)
+    np.testing.assert_allclose(forest.predict_survival(X, time), survival, atol=1e-12)
+    np.testing.assert_allclose(forest.predict_survival(X, time[:3]), survival[:, :3], atol=1e-12)
+    np.testing.assert_allclose(forest.mortality_, hazard.sum(axis=1), atol=1e-10)
+    np.testing.assert_array_equal(forest.predict(X), forest.mortality_)
+
+    hazard, survival, _ = expected_curves(forest, True, time)
+    assert np.isnan(hazard).any(), "some row should be in every tree"
+    np.testing.assert_allclose(forest.oob_cumulative_hazard(time), hazard, atol=1e-12)
+    np.testing.assert_allclose(forest.oob_survival(time), survival, atol=1e-12)
+    np.testing.assert_allclose(forest.oob_mortality_, hazard.sum(axis=1), atol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_incidence(seed):
+    rng = np.random.default_rng(seed)
+    X, time, status = random_table(rng, 40)
+    y = sf.Surv(time, np.r_[1, 2, 3, (status * rng.integers(1, 4, 40))[3:]], censored=0)
+    forest = sf.RandomSurvivalForest(ntree=4, min_leaf_rows=4, random_state=seed).fit(X, y)
+    times = np.unique(time)
+    total = forest.predict_survival(X, times)
+    for cause in (1, 2, 3):
+        _, _, expected = expected_curves(forest, False, times, cause)
+        incidence = forest.predict_incidence(X, times, cause=cause)
+        np.testing.assert_allclose(incidence, expected, atol=1e-12)
+        assert (np.diff(incidence) >= 0).all()
+        area = expected[:, :-1] @ np.diff(times)
+        np.testing.assert_allclose(forest.predict(X, cause=cause), area, atol=1e-10)
+        total += incidence
+    np.testing.assert_allclose(total, 1, atol=1e-14)
+
+
+def test_nelson_aalen_survival(veteran):
+    forest = sf.rsf("Surv(time, status) ~ .", veteran, ntree=10, survival="nelson-aalen")
+    hazard = forest.predict_cumulative_hazard(veteran)
+    np.testing.assert_array_equal(forest.predict_survival(veteran), np.exp(-hazard))
