@@ -1,0 +1,1 @@
+"""Cross-validated accuracy beside the peers. docs/accuracy.md gives the method."""

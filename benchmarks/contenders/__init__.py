@@ -1,0 +1,1 @@
+"""One module per Python package. Each public function is a task: a Job in, a Task out."""
