@@ -129,7 +129,7 @@ def chi_square(score: Floats, variance: Floats) -> float:
 
 
 def _is_finite(point: Point) -> bool:
-    return bool(np.isfinite(point.loglik + point.score.sum() + point.information.sum()))
+    return all(np.isfinite(part).all() for part in point)
 
 
 def _cholesky(matrix: Floats) -> Floats | None:

@@ -167,8 +167,7 @@ class SurvivalModel(Predictions, BaseEstimator):  # type: ignore[misc]
             data["Formula"] = self.schema_.formula[:500]
         data["Rows used"] = self.n_samples_
         if self.left_out_:
-            total = sum(self.left_out_.values())
-            data["Rows left out"] = f"{total:,} ({describe_left_out(self.left_out_)})"
+            data["Rows left out"] = describe_left_out(self.left_out_)
         if self.n_groups_ is not None:
             data["Groups"] = self.n_groups_
         data["Events"] = self.n_events_

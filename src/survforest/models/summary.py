@@ -96,6 +96,7 @@ def _wrapped(text: str, lead: str) -> str:
         initial_indent=lead,
         subsequent_indent=" " * len(lead),
         break_on_hyphens=False,
+        break_long_words=False,
     )
 
 
