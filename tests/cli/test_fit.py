@@ -42,6 +42,13 @@ def test_every_parameter_is_an_option(model):
     assert set(inspect.signature(getattr(sf, MODELS[model])).parameters) <= options
 
 
+def test_the_error_of_each_cause_or_of_the_chosen_one(command):
+    arguments = ("fit", "example:pbc", "--censored", 0, *SMALL, "--json")
+    errors = json.loads(command(*arguments, "-o", "m").out)["oob_error"]
+    assert errors == sf.load("m").oob_error_.to_dict()
+    assert json.loads(command(*arguments, "--cause", 2).out)["oob_error"] == errors["2"]
+
+
 def test_options_reach_the_model(command):
     options = ("--min_leaf_rows", 30, "--max-depth", 2, "--predictor-weights", "bili=0")
     command("fit", "example:pbc", *SMALL, *options, "-o", "m")

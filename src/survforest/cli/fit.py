@@ -77,5 +77,13 @@ def describe(model: "SurvivalModel", cause: str | None = None) -> dict[str, Any]
     }
 
 
-def _oob_error(model: Any, cause: str | None) -> float | None:
-    return getattr(model, "oob_error_", None)
+def _oob_error(model: Any, cause: str | None) -> Any:
+    """Return a number or None, or with competing risks and no chosen cause, one for each."""
+    from survforest.data.outcome import cause_code
+
+    errors = getattr(model, "oob_errors_", None)
+    if errors is None:
+        return getattr(model, "oob_error_", None)
+    if model.causes_ and cause is None:
+        return dict(zip(model.causes_, errors, strict=True))
+    return errors[cause_code(model.causes_, cause) - 1]

@@ -8,7 +8,7 @@ import pandas as pd
 from survforest.data.columns import Labels, Numbers
 from survforest.data.dates import spell_date
 from survforest.data.expression import quote_name
-from survforest.data.levels import NUMBER, TRUTHS, case_clash, is_number
+from survforest.data.levels import NUMBER, TRUTHS, case_clash, is_number, plain_text
 from survforest.data.table import listing, place
 from survforest.errors import InputError
 
@@ -18,6 +18,8 @@ _is_measurement = re.compile(
     rf"|\({NUMBER}\)|[−–]{NUMBER}|{NUMBER}-"
 ).fullmatch
 _has_unit = re.compile(rf"{NUMBER}(?:[a-zµμ][a-zA-Z/]*)").fullmatch  # 12mg, but also stage 3a
+# Among plain numbers, these are slips too: "about 12" and a spreadsheet's #DIV/0! or #NAME?.
+_is_slip = re.compile(rf"[^\W\d]+\.? {NUMBER}|#[A-Z/0]+[!?]").fullmatch
 _INFINITIES = frozenset(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity"))
 _MOST_NUMERIC_LEVELS = 10
 _DATE_SAMPLE = 200
@@ -42,7 +44,7 @@ def _is_numeric(cell: str) -> bool:
 
 def content_of(labels: Labels) -> Literal["number", "boolean", "date", "text"]:
     """Return what the column is meant to hold, even if some cells fail to be that."""
-    cells = [name.strip() for name in labels.names]
+    cells = list(map(plain_text, labels.names))
     numeric = list(map(_is_numeric, cells))
     if all(numeric):
         return "number"
@@ -62,7 +64,8 @@ def content_of(labels: Labels) -> Literal["number", "boolean", "date", "text"]:
         return "number"
     if n_amounts > 2 * _MOST_NUMERIC_LEVELS and 2 * n_amounts > len(cells):
         return "number"
-    return "number" if mostly_numbers and any(map(_is_measurement, odd)) else "text"
+    slips = (_is_measurement(cell) or _is_slip(cell) for cell in odd)
+    return "number" if mostly_numbers and any(slips) else "text"
 
 
 def all_truths(labels: Labels) -> bool:
@@ -76,7 +79,7 @@ def read_numbers(
 ) -> Numbers:
     """Return text as numbers, taking yes and no for 1 and 0 if `truths` is set."""
     words = TRUTHS if truths else {}
-    cells = [name.strip() for name in labels.names]
+    cells = list(map(plain_text, labels.names))
     values = [float(cell) if _is_numeric(cell) else words.get(cell.casefold()) for cell in cells]
     if None in values:
         odd = [value is None for value in values]

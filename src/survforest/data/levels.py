@@ -12,17 +12,26 @@ TRUTHS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,4})?"
 is_number = re.compile(NUMBER).fullmatch
 _LONGEST_CODE = 2
+_TO_PLAIN = {0: " ", **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}}  # NUL, full width
+_FULL_STOP = re.compile(r"(?<=[^\W\d]{3})\.$")
+
+
+def plain_text(name: str) -> str:
+    """Return a cell with ordinary letters, digits and single spaces, whatever was typed."""
+    if not (name.isascii() and name.isprintable()):
+        name = unicodedata.normalize("NFC", name).translate(_TO_PLAIN)
+    return " ".join(name.split())
 
 
 def word_key(name: str) -> str:
     """Return what all spellings of a level share. Case counts in codes such as Aa or M."""
-    name = unicodedata.normalize("NFC", name.strip())
+    name = _FULL_STOP.sub("", plain_text(name))
     folded = name.casefold()
     return name if len(name) <= _LONGEST_CODE and folded != "no" else folded
 
 
 def _value_key(name: str) -> Hashable:
-    name = name.strip()
+    name = plain_text(name)
     return Decimal(name) if is_number(name) else TRUTHS.get(name.casefold(), name)
 
 

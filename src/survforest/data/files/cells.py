@@ -8,11 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from survforest.data.columns import MISSING_TEXT
 from survforest.errors import InputError
 
-MISSING = frozenset(
-    ["", ".", "NA", "na", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "#NULL!", "<NA>"]
-)
 _SPACERS = " \u00a0\u202f\u2009'\u2019"  # between thousands in either convention
 _OTHER = {".": ",", ",": "."}
 _NUMBER = {
@@ -66,7 +64,7 @@ def decimal_marks(
 
 
 def _proven_mark(cells: Sequence[str]) -> str | None:
-    distinct = set(cells) - MISSING
+    distinct = set(cells) - MISSING_TEXT
     joined = "".join(distinct)
     if "," not in joined and "." not in joined:
         return None
@@ -81,7 +79,7 @@ def _refuse_ambiguous(name: str, cells: Sequence[str], lines: Sequence[int], mar
     )
     if found is None or not is_number(cells[found]):
         return
-    distinct = set(cells) - MISSING
+    distinct = set(cells) - MISSING_TEXT
     if 2 * sum(map(is_number, distinct)) > len(distinct):
         cell = cells[found]
         raise InputError(
@@ -93,15 +91,21 @@ def _refuse_ambiguous(name: str, cells: Sequence[str], lines: Sequence[int], mar
 
 def without_markers(column: pd.Series) -> pd.Series:
     """Return a text column in which the markers of a missing value are missing."""
-    marked = column.str.strip().isin(MISSING)
+    marked = column.str.strip().isin(MISSING_TEXT)
     return column.mask(marked) if marked.any() else column
+
+
+def is_wordy(column: pd.Series) -> bool:
+    """Tell from its first cells that a column is plainly text, so the rest need no look."""
+    first = {cell.strip() for cell in column.iloc[:200].dropna()} - MISSING_TEXT
+    return bool(first) and not any(is_number(c) or c.lower() in ("true", "false") for c in first)
 
 
 def interpreted(column: pd.Series, mark: str) -> pd.Series:
     """Return a text column as numbers or booleans if every cell is one, or else as text."""
     codes, distinct = column.factorize()
     cells = pd.Series(distinct).str.strip()
-    absent = cells.isin(MISSING).to_numpy()
+    absent = cells.isin(MISSING_TEXT).to_numpy()
     present = cells[~absent]
 
     def spread(values: pd.Series) -> pd.Series:

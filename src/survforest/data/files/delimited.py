@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from survforest.data.columns import MISSING_TEXT
 from survforest.data.files import cells, layout
 from survforest.data.files.dialect import Dialect, find_dialect, records
 from survforest.data.files.request import Chunk, Request, matching
@@ -17,6 +18,7 @@ from survforest.dtypes import Bools, Ints
 from survforest.errors import InputError
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_MISSING = [marker + pad for marker in MISSING_TEXT for pad in ("", " ")]
 _HEAD = 1 << 20
 _GROWTH = 4  # bytes of memory for each byte of text
 
@@ -47,7 +49,7 @@ def read_delimited(source: Source, request: Request) -> Iterator[Chunk]:
                 continue
             parser.audit(block, line)
             raise
-        n_lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        n_lines = _count(block, "\n")
         numbers, filled = parser.place(block, raw, line, n_lines + (not block.endswith(b"\n")))
         if filled.any():
             last = parser.labelled(raw, numbers, filled)
@@ -150,7 +152,7 @@ class _Parser:
         decimal = "." if self.separator == "," else self.marks.usual
         if decimal != self.marks.usual:
             as_text = dict.fromkeys(self.position.values(), str)
-        return self._read_csv(block, dtype=as_text, decimal=decimal, na_values=cells.MISSING)
+        return self._read_csv(block, dtype=as_text, decimal=decimal, na_values=_MISSING)
 
     def place(self, block: bytes, raw: pd.DataFrame, line: int, n_lines: int) -> tuple[Ints, Bools]:
         """Return each row's line and whether it holds anything. Refuse rows that lack cells."""
@@ -159,10 +161,9 @@ class _Parser:
         filled = np.ones(len(raw), dtype=bool)
         # pandas pads a short row, so any row that ends in a gap may be short or blank.
         suspects = np.flatnonzero(raw[self.least_cells - 1].isna())
-        if suspects.size and b'"' not in block:
-            is_separator = np.frombuffer(block, np.uint8) == ord(self.separator)
-            if np.count_nonzero(is_separator) == len(raw) * (len(self.names) - 1):
-                suspects = suspects[raw[0].isna().to_numpy()[suspects]]
+        n_separators = len(raw) * (len(self.names) - 1)
+        if suspects.size and b'"' not in block and _count(block, self.separator) == n_separators:
+            suspects = suspects[raw[0].isna().to_numpy()[suspects]]
         if suspects.size:
             texts = block.split(b"\n")
             rows = records((texts[row].decode() for row in suspects), self.separator)
@@ -228,6 +229,8 @@ class _Parser:
             column = (typed if name in mixed else raw)[self.position[name]]
             if name in self.text:
                 columns[name] = cells.without_markers(column)
+            elif column.dtype.kind == "O" and name not in mixed and cells.is_wordy(column):
+                columns[name] = column
             elif column.dtype.kind == "O":
                 columns[name] = cells.interpreted(column, self.marks.of(name))
             else:
@@ -238,6 +241,13 @@ class _Parser:
             pd.DataFrame(kept, index=raw.index),
             list(self.position),
         )
+
+
+def _count(block: bytes, character: str) -> int:
+    """Count several times faster than bytes.count, in pieces that stay in the cache."""
+    codes, step = np.frombuffer(block, np.uint8), 1 << 18
+    pieces = (codes[at : at + step] for at in range(0, codes.size, step))
+    return int(sum(np.count_nonzero(piece == ord(character)) for piece in pieces))
 
 
 def _is_mixed(column: pd.Series) -> bool:

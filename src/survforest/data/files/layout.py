@@ -7,7 +7,8 @@ from collections.abc import Collection, Sequence
 
 import pandas as pd
 
-from survforest.data.files.cells import MISSING, is_number
+from survforest.data.columns import MISSING_TEXT
+from survforest.data.files.cells import is_number
 from survforest.data.files.request import count_found
 from survforest.errors import DataWarning, InputError
 
@@ -45,7 +46,7 @@ def _is_value(cell: str) -> bool:
 def check_names(names: Sequence[str], line: int | None = None) -> None:
     """Refuse a header that repeats a name, or that is a row of data."""
     given = [name for name in names if name]
-    if line and all(_is_value(name) or name in MISSING for name in given):
+    if line and all(_is_value(name) or name in MISSING_TEXT for name in given):
         raise InputError(f"Line {line} holds values. Add a line of column names above it.")
     for name, count in Counter(given).items():
         if count > 1:

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from survforest.data.columns import cell_text
+from survforest.data.columns import MISSING_TEXT, cell_text
 from survforest.data.files import cells, layout
 from survforest.data.files.request import Chunk, Request, choose_table, matching
 from survforest.data.files.source import Source, require_room
@@ -112,7 +112,7 @@ def _column(values: Sequence[Any], index: pd.Index, mark: str) -> pd.Series:
 
 
 def _is_missing(cell: Any) -> bool:
-    return isinstance(cell, str | CellError) and _text(cell).strip() in cells.MISSING
+    return isinstance(cell, str | CellError) and _text(cell).strip() in MISSING_TEXT
 
 
 def _texts(values: Sequence[Any], index: pd.Index) -> pd.Series:
