@@ -1,0 +1,5 @@
+"""A recalibrated forest averaged with a smooth Cox model. docs/blend.md gives the method."""
+
+from survforest.models.blend.model import BlendedForest
+
+__all__ = ["BlendedForest"]

@@ -1,0 +1,228 @@
+"""The blended forest."""
+
+import math
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from survforest.curves.risk_sets import risk_sets
+from survforest.curves.steps import StepCurve
+from survforest.data.cohort import Cohort
+from survforest.dtypes import Floats, Ints, Ints32
+from survforest.metrics.ranking import Concordance
+from survforest.models.base import SurvivalModel
+from survforest.models.blend.additive import AdditiveCox
+from survforest.models.blend.effects import Effects
+from survforest.models.blend.folds import FOLDS, Folds, unit_weights
+from survforest.models.blend.grid import Grid
+from survforest.models.blend.recalibration import POWERS, Recalibration
+from survforest.models.forest import RandomSurvivalForest
+from survforest.models.state import State, require
+from survforest.models.summary import Summary
+from survforest.parallel import Progress, batches_of
+from survforest.trees.reading.mean_curves import SURVIVAL
+
+_BLOCK_CELLS = 1 << 18  # rows × times
+_LEAST_SURVIVAL = 1e-300  # keeps the cumulative hazard finite
+_MEMBERS = ("blend", "forest alone", "Cox alone")
+
+
+class BlendedForest(SurvivalModel):
+    """The mean of two survival curves: a recalibrated forest's and a ridge Cox model's.
+
+    The forest finds interactions and crossing hazards, and the Cox model smooth effects. Nothing
+    needs tuning. The parameters are those of `RandomSurvivalForest`, and go to the forest.
+    """
+
+    na_actions: ClassVar[tuple[str, ...]] = ("impute", "omit")
+
+    forest_: RandomSurvivalForest
+    cox_: AdditiveCox
+    grid_: Grid
+    recalibration_: Recalibration
+
+    def __init__(
+        self,
+        ntree: int = 1000,
+        mtry: int | None = None,
+        nsplit: int = 0,
+        min_leaf_rows: int = 10,
+        max_depth: int | None = None,
+        sample_fraction: float | None = None,
+        na_action: str = "impute",
+        random_state: Any = None,
+        n_jobs: int | None = -1,
+        progress: Progress = "auto",
+    ) -> None:
+        self.ntree = ntree
+        self.mtry = mtry
+        self.nsplit = nsplit
+        self.min_leaf_rows = min_leaf_rows
+        self.max_depth = max_depth
+        self.sample_fraction = sample_fraction
+        self.na_action = na_action
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    @property
+    def cohort_(self) -> Cohort:
+        """The training rows."""
+        self.check_fitted()
+        return self.forest_.cohort_
+
+    @property
+    def oob_error_(self) -> float:
+        """1 − Harrell's C, with each row scored by trees and a Cox fit that did not see it."""
+        self.check_fitted()
+        return float(self._oob_figures[0, 0])
+
+    def oob_survival(self, times: Any = None) -> pd.DataFrame:
+        """Return each training row's survival from trees and a Cox fit that did not see it."""
+        return self._curve_frame(self.oob_survival_of, self.cohort_.index, times)
+
+    def summary(self) -> Summary:
+        """Describe the data, the two members and the out-of-bag error."""
+        self.check_fitted()
+        (error, spread), *members = self._oob_figures
+        facts: dict[str, Any] = {
+            "Trees": self.forest_.usable_.size,
+            "Predictors tried per split": self.forest_.mtry_,
+            "Power on the forest's hazard": self.recalibration_.power,
+            "Penalty of the Cox model": self.cox_.penalty,
+            "Out-of-bag error": "none: no two left-out rows can be compared",
+        }
+        notes = ["Each curve is the mean of a recalibrated forest's and a ridge Cox model's."]
+        if not math.isnan(error):
+            low, high = max(0.0, error - 1.96 * spread), min(1.0, error + 1.96 * spread)
+            facts["Out-of-bag error"] = f"{error:.3f} (95% interval {low:.3f} to {high:.3f})"
+            for name, (alone, _) in zip(_MEMBERS[1:], members, strict=True):
+                facts[f"Error of the {name}"] = f"{alone:.3f}"
+            notes.append(
+                f"The error is 1 − Harrell's C. It scores each row by the trees, and the one of "
+                f"{FOLDS} Cox fits, that left it out."
+            )
+        return self._summarise("Blended forest", facts, notes=notes)
+
+    def risk_of(self, x: Floats, cause: int = 1) -> Floats:
+        return -self.rmst_of(x, self.last_time_)
+
+    def rmst_of(self, x: Floats, horizon: float) -> Floats:
+        return self._area(self._on_grid(x), horizon)
+
+    def survival_of(self, x: Floats, times: Floats) -> Floats:
+        return self._read(self._on_grid(x), times)
+
+    def hazard_of(self, x: Floats, times: Floats) -> Floats:
+        survival = self.survival_of(x, times)
+        return np.abs(np.log(survival, out=survival), out=survival)
+
+    def oob_risk_of(self, cause: int = 1) -> Floats:
+        return -self._area(self._blend(*self._oob_members()), self.last_time_)
+
+    def oob_survival_of(self, times: Floats) -> Floats:
+        return self._read(self._blend(*self._oob_members()), times)
+
+    def risk_from_leaves(self, found: Ints32, x: Floats, rows: Ints | None) -> Floats:
+        """Return the risk of rows that reach these leaves of `forest_`, with `x` for the Cox model.
+
+        `rows` are their places in the training table, or None for new rows.
+        """
+        curves = self.forest_.curve_reader(self.grid_.times, SURVIVAL)(found)
+        scores = self.cox_.effects.score(x) if rows is None else self._held_out_scores(x, rows)
+        return -self._area(self._blend(curves, scores), self.last_time_)
+
+    def _fit(self, cohort: Cohort) -> None:
+        self.forest_ = RandomSurvivalForest(**self.params_).fit_cohort(cohort)
+        weights = unit_weights(cohort)
+        self.grid_ = grid = Grid.along(risk_sets(cohort.outcome, weights).kaplan_meier())
+        self.cox_ = AdditiveCox.fit(cohort, self._folds, grid.times)
+        self.recalibration_ = Recalibration.learn(
+            self.forest_.oob_survival_of(grid.times),
+            cohort.outcome,
+            weights,
+            self._folds.sample,
+            grid,
+        )
+
+    @cached_property
+    def _folds(self) -> Folds:
+        return Folds.deal(self.cohort_, self.forest_.seeds_[0])
+
+    @cached_property
+    def _effects_by_fold(self) -> list[Effects]:
+        return self.cox_.refit_by_fold(self.cohort_, self._folds)
+
+    @cached_property
+    def _oob_figures(self) -> Floats:
+        """The error and its standard error, for each of _MEMBERS."""
+        rows, (curves, scores) = self.cohort_, self._oob_members()
+        risks = [
+            -self._area(self._blend(curves, scores), self.last_time_),
+            -self._area(curves, self.last_time_),
+            scores,
+        ]
+        pairs = Concordance(rows.outcome, rows.weights)
+        return np.array([(1 - pairs.of(r), pairs.standard_error(r, rows.groups)) for r in risks])
+
+    def _oob_members(self) -> tuple[Floats, Floats]:
+        scores = self._held_out_scores(self.cohort_.x, np.arange(self.n_samples_))
+        return self.forest_.oob_survival_of(self.grid_.times), scores
+
+    def _held_out_scores(self, x: Floats, rows: Ints) -> Floats:
+        scores, fold_of_row = np.empty(len(x)), self._folds.fold[rows]
+        for fold, effects in enumerate(self._effects_by_fold):
+            scores[fold_of_row == fold] = effects.score(x[fold_of_row == fold])
+        return scores
+
+    def _on_grid(self, x: Floats) -> Floats:
+        self.forest_.n_jobs, self.forest_.progress = self.n_jobs, self.progress
+        curves = self.forest_.survival_of(x, self.grid_.times)
+        return self._blend(curves, self.cox_.effects.score(x))
+
+    def _blend(self, curves: Floats, scores: Floats) -> Floats:
+        mean = (self.recalibration_.apply(curves, self.grid_) + self.cox_.survival(scores)) / 2
+        return np.maximum(mean, _LEAST_SURVIVAL, out=mean)
+
+    def _read(self, on_grid: Floats, times: Floats) -> Floats:
+        curves = np.empty((len(on_grid), times.size))
+        for block in batches_of(len(on_grid), _BLOCK_CELLS // max(1, times.size)):
+            rows = slice(block.start, block.stop)
+            curves[rows] = self.grid_.read(on_grid[rows], times)
+        return curves
+
+    def _area(self, on_grid: Floats, horizon: float) -> Floats:
+        weights = self.grid_.area_weights(horizon)
+        # A matrix product would round a row differently in different batches.
+        return np.asarray(weights[0] + np.multiply(on_grid, weights[1:], order="C").sum(axis=1))
+
+    def _state(self, include_data: bool) -> dict[str, Any]:
+        return {
+            "forest": self.forest_,
+            "cox": self.cox_.to_state(),
+            "overall": self.grid_.overall.values,
+            "steps": self.grid_.steps,
+            **self.recalibration_._asdict(),
+            "out_of_bag": self._oob_figures,
+        }
+
+    def _restore(self, state: State) -> None:
+        self.forest_ = forest = state.instance("forest", RandomSurvivalForest)
+        require(forest.__sklearn_is_fitted__(), "its forest was never fitted")
+        same_table = forest.schema_.to_state() == self.schema_.to_state()
+        require(same_table and not forest.causes_, "its forest has other predictors")
+        times = self.unique_times_
+        overall = state.array("overall", np.float64, times.shape, low=0, high=1)
+        steps = state.array("steps", np.int64, low=0)
+        require((np.diff(overall) <= 0).all(), "its overall curve rises")
+        in_order = steps.size and (np.diff(steps) > 0).all() and steps[-1] == times.size - 1
+        require(in_order, "its times are out of order")
+        self.grid_ = Grid(StepCurve(times, overall, 1.0), steps)
+        self.cox_ = AdditiveCox.from_state(state.section("cox"), self.schema_, steps.size)
+        self.recalibration_ = Recalibration(
+            state.number("power", POWERS[0], POWERS[-1]),
+            state.array("scale", np.float64, steps.shape, low=0),
+        )
+        self._oob_figures = state.array("out_of_bag", np.float64, (len(_MEMBERS), 2), finite=False)
