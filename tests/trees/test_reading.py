@@ -22,7 +22,7 @@ def leaves_by_row(forest, out_of_bag):
 
 def expected_curves(forest, out_of_bag, times, cause=1):
     """Return (hazard, survival, incidence) × rows × times."""
-    pooled, results = isinstance(forest, sf.ConditionalForest), []
+    pooled, results = isinstance(forest, sf.ConditionalForest) or forest.has_entry_, []
     for leaves in leaves_by_row(forest, out_of_bag):
         leaves = [naive.pooled(leaves)] if pooled and leaves else leaves
         each = [naive.curves(leaf, times, cause) for leaf in leaves]
@@ -50,10 +50,25 @@ def test_curves_and_mortality(kind, seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_incidence(seed):
+def test_late_entry(seed):
     rng = np.random.default_rng(seed)
     X, time, status = random_table(rng, 40)
-    y = sf.Surv(time, np.r_[1, 2, 3, (status * rng.integers(1, 4, 40))[3:]], censored=0)
+    entry = time * rng.random(40)
+    forest = sf.RandomSurvivalForest(ntree=4, min_leaf_rows=4, random_state=seed)
+    forest.fit(X, sf.Surv(time, status, entry=entry))
+    at_exit, survival, _ = expected_curves(forest, False, time)
+    at_entry, _, _ = expected_curves(forest, False, entry)
+    np.testing.assert_allclose(forest.predict_survival(X, time), survival, atol=1e-12)
+    np.testing.assert_allclose(forest.predict(X), (at_exit - at_entry).sum(axis=1), atol=1e-10)
+
+
+@pytest.mark.parametrize("late", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_incidence(seed, late):
+    rng = np.random.default_rng(seed)
+    X, time, status = random_table(rng, 40)
+    causes = np.r_[1, 2, 3, (status * rng.integers(1, 4, 40))[3:]]
+    y = sf.Surv(time, causes, censored=0, entry=time * rng.random(40) if late else None)
     forest = sf.RandomSurvivalForest(ntree=4, min_leaf_rows=4, random_state=seed).fit(X, y)
     times = np.unique(time)
     total = forest.predict_survival(X, times)

@@ -50,7 +50,10 @@ def twin_trees(forest):
             stream,
             "conditional" if conditional else params["splitrule"],
             forest.mtry_,
-            *(params[name] for name in ("nsplit", "min_leaf_rows", "nodesize", "max_depth")),
+            params["nsplit"],
+            forest.min_leaf_rows_,
+            params["nodesize"],
+            params["max_depth"],
             predictor_weights=None if weights is None else np.array(weights),
             unknown=(np.isnan(outcome.time), outcome.status < 0),
         )

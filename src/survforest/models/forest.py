@@ -1,7 +1,6 @@
 """The random survival forest."""
 
-from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,22 +10,15 @@ from survforest.dtypes import Floats, Ints32
 from survforest.errors import InputError
 from survforest.models.ensemble.base import Reader
 from survforest.models.ensemble.description import describe_forest
+from survforest.models.ensemble.imputing import with_filled_predictors
 from survforest.models.ensemble.out_of_bag import Forest
 from survforest.models.fitting import fit
-from survforest.models.settings import one_of
-from survforest.models.state import State, require
+from survforest.models.settings import one_of, whole_number
+from survforest.models.state import State
 from survforest.models.summary import Summary
 from survforest.parallel import Progress
-from survforest.trees.reading.leaf_values import (
-    add_values,
-    mean_value,
-    weighted_hazard,
-    weighted_incidence,
-)
-from survforest.trees.reading.mean_curves import HAZARD, SURVIVAL, mean_curves
-from survforest.trees.reading.route import find_leaves
+from survforest.trees.reading.mean_curves import HAZARD, SURVIVAL
 from survforest.trees.splitting.settings import SPLIT_RULES
-from survforest.trees.table import as_columns
 
 _SURVIVALS = ("kaplan-meier", "nelson-aalen")
 
@@ -74,8 +66,6 @@ class RandomSurvivalForest(Forest):
     takes_entry: ClassVar[bool] = True
     takes_causes: ClassVar[bool] = True
 
-    leaf_risks_: Floats  # causes × leaves
-
     def __init__(
         self,
         ntree: int = 1000,
@@ -118,29 +108,10 @@ class RandomSurvivalForest(Forest):
         facts, notes = describe_forest(self, str(self.params_["splitrule"]))
         return self._summarise("Random survival forest", facts, notes=notes)
 
-    def risk_reader(self, cause: int = 1) -> Reader:
-        return partial(mean_value, self.leaves_, self.leaf_risks_[cause - 1])
-
     def curve_reader(self, times: Floats, kind: int) -> Reader:
         if kind == SURVIVAL and self.params_["survival"] == "nelson-aalen":
             return partial(_survival_from_hazard, self.curve_reader(times, HAZARD))
-        columns = self._columns_for(times)
-        return partial(
-            mean_curves, self.leaves_, self._most_jumps, columns, n_times=times.size, kind=kind
-        )
-
-    def running_risks(self, cause: int) -> Iterator[Floats]:
-        columns, rows = as_columns(self.cohort_.x), range(self.n_samples_)
-        sums, counts = np.zeros((2, len(rows)))
-        for tree in range(self.nodes_.n_trees):
-            only = range(tree, tree + 1)
-            found = find_leaves(self.nodes_, columns, rows, self.out_of_bag_bits_, only)
-            add_values(self.leaves_.start[tree:], self.leaf_risks_[cause - 1], found, sums, counts)
-            yield sums / np.where(counts, counts, np.nan)
-
-    @cached_property
-    def _most_jumps(self) -> int:
-        return int(np.diff(self.leaves_.jump_start).max())
+        return super().curve_reader(times, kind)
 
     def _rule(self, cohort: Cohort) -> int:
         splitrule = one_of("splitrule", self.splitrule, SPLIT_RULES)
@@ -155,25 +126,9 @@ class RandomSurvivalForest(Forest):
             raise InputError("na_action='impute_all' cannot honour entry times. Use 'impute'.")
         return SPLIT_RULES[splitrule]
 
-    def _grow(self, cohort: Cohort) -> None:
-        super()._grow(cohort)
-        if self.causes_:
-            # Followed to the last time, so that an event at the last event time has some area too.
-            time_left = self.last_time_ - self.times_
-            risks = self._each_cause(partial(weighted_incidence, self.leaves_, time_left))
-        else:
-            risks = [weighted_hazard(self.leaves_, self._rows_at_risk(cohort))]
-        self.leaf_risks_ = np.array(risks)
-
-    def _state(self, include_data: bool) -> dict[str, Any]:
-        return {**super()._state(include_data), "leaf_risks": self.leaf_risks_}
-
     def _restore(self, state: State) -> None:
         super()._restore(state)
         one_of("survival", self.survival, _SURVIVALS)
-        require(self.leaves_.at_risk.all(), "a leaf has an event with no one at risk")
-        shape = (self.events_by_cause_.size, int(self.leaves_.start[-1]))
-        self.leaf_risks_ = state.array("leaf_risks", np.float64, shape)
 
 
 def rsf(

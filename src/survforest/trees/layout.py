@@ -37,7 +37,7 @@ class Leaves(NamedTuple):
     start: Ints  # by tree, with one more for the end
     jump_start: Ints  # by leaf, with one more for the end
     time: Ints32  # by jump: an index into the forest's times, ascending within a leaf
-    cause: Bytes  # from 1; 0 where the conditional forest notes a time of censoring
+    cause: Bytes  # from 1; 0 where a pooled leaf notes a change in its risk set
     deaths: Ints32
     at_risk: Ints32
 

@@ -1,13 +1,11 @@
 """A model made of trees: growing them, routing rows through them, and saving them."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from survforest.curves.risk_sets import risk_sets
 from survforest.data.cohort import Cohort
 from survforest.data.limits import require_memory
 from survforest.dtypes import Array, Bools, Bytes, Floats, Ints, Ints32, Seeds
@@ -27,9 +25,8 @@ from survforest.parallel import Progress, batches_of, run_batches, thread_count
 from survforest.resampling import Sampler, spawn_seeds
 from survforest.trees.growing.forest import grow_forest
 from survforest.trees.layout import Leaves, Nodes
-from survforest.trees.reading.mean_curves import HAZARD, SURVIVAL, columns_for
+from survforest.trees.reading.mean_curves import HAZARD, SURVIVAL
 from survforest.trees.reading.route import EVERY_ROW, SKIPPED, find_leaves
-from survforest.trees.splitting.settings import CONDITIONAL
 from survforest.trees.table import as_columns, make_table, time_grid
 
 Reader = Callable[[Ints32], Array]  # from trees × rows of leaf numbers to a result for each row
@@ -54,6 +51,8 @@ class TreeEnsemble(SurvivalModel):
     seeds_: Seeds
     usable_: Bools  # by seed: whether its sample gave a tree
     mtry_: int
+    min_leaf_rows_: int
+    pools_leaves_: bool
     rows_: Cohort | None  # None in a model saved without its data
 
     def risk_reader(self, cause: int = 1) -> Reader:
@@ -76,9 +75,10 @@ class TreeEnsemble(SurvivalModel):
         settings = plan_settings(params, self._rule(cohort), cohort)
         sampler = plan_sampler(params, cohort)
         weights = plan_predictor_weights(params["predictor_weights"], cohort.schema.names)
-        require_room_for_trees(ntree, cohort, sampler, settings, settings.rule == CONDITIONAL)
+        require_room_for_trees(ntree, cohort, sampler, settings)
 
-        self.mtry_ = settings.mtry
+        self.mtry_, self.min_leaf_rows_ = settings.mtry, settings.min_leaf_rows
+        self.pools_leaves_ = settings.pooled
         self.times_ = time_grid(cohort.outcome)
         self.seeds_ = spawn_seeds(params["random_state"], ntree)
         unordered = unordered_predictors(cohort.schema)
@@ -173,15 +173,6 @@ class TreeEnsemble(SurvivalModel):
         share = max(-(-n_rows // threads), _LEAST_LEAF_CELLS // n_trees)
         return batches_of(n_rows, min(size, share, most_rows or size))
 
-    def _rows_at_risk(self, cohort: Cohort) -> Floats:
-        """Return the training rows at risk at each time: what turns a hazard into mortality."""
-        outcome = cohort.outcome
-        timed = replace(outcome, status=np.zeros_like(outcome.status)).take(~np.isnan(outcome.time))
-        return np.ascontiguousarray(risk_sets(timed, times=self.times_).at_risk, np.float64)
-
-    def _columns_for(self, times: Floats) -> Ints32:
-        return columns_for(self.times_, times)
-
     def _state(self, include_data: bool) -> dict[str, Any]:
         nodes, leaves = self.nodes_._asdict(), self.leaves_._asdict()
         del nodes["unordered"], leaves["start"]  # they follow from the schema and the nodes
@@ -192,6 +183,7 @@ class TreeEnsemble(SurvivalModel):
             "seeds": self.seeds_,
             "usable": self.usable_,
             "mtry": self.mtry_,
+            "min_leaf_rows": self.min_leaf_rows_,
             "rows": cohort_state(self.cohort_) if include_data else None,
         }
 
@@ -205,6 +197,7 @@ class TreeEnsemble(SurvivalModel):
         self.usable_ = state.array("usable", np.bool_, self.seeds_.shape).view(np.uint8) > 0
         require(self.usable_.sum() == self.nodes_.n_trees, "its seeds do not match its trees")
         self.mtry_ = state.whole("mtry", 0, len(self.schema_.names))
+        self.min_leaf_rows_ = state.whole("min_leaf_rows", 1)
         self.rows_ = None
         if state.has("rows"):
             self.rows_ = restore_cohort(state.section("rows"), self.schema_, self.causes_)

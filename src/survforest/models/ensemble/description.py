@@ -15,7 +15,7 @@ _SAMPLES = {
 
 def describe_forest(forest: Forest, rule: str) -> tuple[dict[str, Any], list[str]]:
     params, figures = forest.params_, forest.figures_
-    leaf_size = f"{params['min_leaf_rows']} rows"
+    leaf_size = f"{forest.min_leaf_rows_} rows"
     if params["nodesize"]:
         leaf_size += f" and {params['nodesize']} event times"
     facts: dict[str, Any] = {

@@ -1,7 +1,7 @@
 """What a forest says about its own training rows. Each result is computed on first use."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ import pandas as pd
 from survforest.data.outcome import cause_code
 from survforest.dtypes import Array, Bytes, Floats
 from survforest.metrics.ranking import Concordance
-from survforest.models.ensemble.base import TreeEnsemble
+from survforest.models.ensemble.combining import CombinedTrees
 from survforest.models.state import State
 from survforest.parallel import batches_of, run_batches, thread_count
 from survforest.resampling import out_of_bag_bits
@@ -28,12 +28,8 @@ class Figures(NamedTuple):
     rows_with_gaps: int
 
 
-class Forest(TreeEnsemble):
+class Forest(CombinedTrees):
     """A tree ensemble that scores each training row by the trees that left it out."""
-
-    def running_risks(self, cause: int) -> Iterator[Floats]:
-        """Yield the rows' out-of-bag risk from the first tree, the first two, and so on."""
-        raise NotImplementedError
 
     @cached_property
     def out_of_bag_bits_(self) -> Bytes:
@@ -120,7 +116,8 @@ class Forest(TreeEnsemble):
 
     def _error_curve(self, cause: int) -> list[float]:
         """Return the error with no trees, which is NaN, and then after each tree."""
-        risks, scorer, errors = self.running_risks(cause), self.scorer(cause), [np.nan]
+        risks = self.running_risks(self.cohort_.x, self.out_of_bag_bits_, cause)
+        scorer, errors = self.scorer(cause), [np.nan]
         size = max(1, _ROWS_PER_BATCH // self.n_samples_)
         while held := list(itertools.islice(risks, 4 * size * thread_count(self.n_jobs))):
             batches = batches_of(len(held), size)

@@ -9,12 +9,13 @@ import pandas as pd
 
 from survforest.data.cohort import Cohort
 from survforest.data.limits import require_memory
+from survforest.data.outcome import Outcome
 from survforest.dtypes import Floats
 from survforest.errors import InputError
 from survforest.models.settings import one_of, real_number, whole_number
 from survforest.models.summary import listed
 from survforest.resampling import SAMPLINGS, Sampler, make_sampler
-from survforest.trees.splitting.settings import RANDOM, Settings
+from survforest.trees.splitting.settings import CONDITIONAL, RANDOM, Settings
 
 MOST_TREES = 1_000_000
 _MOST_DRAWS = 1 << 29  # the grower counts in 32 bits
@@ -34,14 +35,27 @@ def plan_settings(params: Mapping[str, Any], rule: int, cohort: Cohort) -> Setti
     mtry = count("mtry", 1, math.isqrt(n_predictors))
     if mtry > n_predictors:
         raise InputError(f"mtry is {mtry:,}, but there are only {n_predictors:,} predictors.")
+    leaf_rows = whole_number("min_leaf_rows", params["min_leaf_rows"], 1)
+    late = _has_late_entry(cohort.outcome)
+    if late and cohort.groups is not None:  # start-stop rows are pieces of one patient's follow-up
+        leaf_rows = leaf_rows * len(cohort) // np.unique(cohort.groups).size
     return Settings(
         rule=rule,
         mtry=mtry,
         nsplit=count("nsplit", 0, 0) * (rule != RANDOM),
-        min_leaf_rows=min(whole_number("min_leaf_rows", params["min_leaf_rows"], 1), _MOST_DRAWS),
+        min_leaf_rows=min(leaf_rows, _MOST_DRAWS),
         nodesize=count("nodesize", 0, 0),
         max_depth=count("max_depth", 0, _MOST_DRAWS),
+        # With late entry a small leaf often has no one at risk, and its own curve would miss the
+        # hazard of those times.
+        pooled=late or rule == CONDITIONAL,
     )
+
+
+def _has_late_entry(outcome: Outcome) -> bool:
+    if outcome.entry is None:
+        return False
+    return bool(outcome.entry.max() >= outcome.time[outcome.event].min())
 
 
 def plan_sampler(params: Mapping[str, Any], cohort: Cohort) -> Sampler:
@@ -83,7 +97,7 @@ def plan_predictor_weights(given: Any, names: tuple[str, ...]) -> Floats | None:
 
 
 def require_room_for_trees(
-    ntree: int, cohort: Cohort, sampler: Sampler, settings: Settings, pooled: bool
+    ntree: int, cohort: Cohort, sampler: Sampler, settings: Settings
 ) -> None:
     """Refuse, before growing any, a forest that would not fit in memory."""
     rate = sampler.n_draws / sampler.n_units
@@ -91,7 +105,7 @@ def require_room_for_trees(
     leaves = min(
         len(cohort) * rate / (1.3 * settings.min_leaf_rows), 2 ** min(settings.max_depth, 40)
     )
-    jumping = 1.0 if pooled else cohort.outcome.event.mean()
+    jumping = 1.0 if settings.pooled else cohort.outcome.event.mean()
     jumps = min(rows * jumping, leaves * np.unique(cohort.outcome.time).size)
     per_tree = leaves * _BYTES_A_LEAF + jumps * _BYTES_A_JUMP
     require_memory(

@@ -12,7 +12,7 @@ from survforest.trees.layout import LEAF
 from survforest.trees.sorting import Sorter, key_of, pair, position_of, sort_pairs
 from survforest.trees.splitting.candidates import start_tree
 from survforest.trees.splitting.search import Search, find_split
-from survforest.trees.splitting.settings import CONDITIONAL, Settings
+from survforest.trees.splitting.settings import Settings
 from survforest.trees.table import ITEM, MISSING, Table
 
 _WAITING = np.dtype([(name, np.int32) for name in ("start", "end", "draws", "depth", "parent")])
@@ -109,7 +109,7 @@ def grow_trees(
                 predictor = find_split(items, draws, table, settings, search, stream)
             out.predictor[node], out.size[node] = predictor, draws
             if predictor == LEAF:
-                out.n_jumps[leaf] = _write_leaf(items, settings.rule == CONDITIONAL, out, jump)
+                out.n_jumps[leaf] = _write_leaf(items, settings.pooled, out, jump)
                 out.right[node], out.cut[node], out.missing_left[node] = leaf - first_leaf, 0, False
                 jump += out.n_jumps[leaf]
                 leaf += 1
@@ -204,7 +204,7 @@ def _write_levels(items: Array, ranks: Ints32, seen: Bools, sorter: Sorter, leve
 
 
 @inlined
-def _write_leaf(items: Array, with_censoring: bool, out: Grown, first: int) -> int:
+def _write_leaf(items: Array, pooled: bool, out: Grown, first: int) -> int:
     """Write a leaf's jumps from `first`, and return their number."""
     remaining = 0
     for index in range(items.size):
@@ -218,7 +218,7 @@ def _write_leaf(items: Array, with_censoring: bool, out: Grown, first: int) -> i
         out.time[end], out.cause[end] = item.slot - 1, item.status
         out.deaths[end], out.at_risk[end] = 0, at_risk
         died = item.status > 0
-        end += (died & (new_time | (item.status != status))) | (new_time & with_censoring)
+        end += (died & (new_time | (item.status != status))) | (new_time & pooled)
         out.deaths[end - died] += item.weight * died
         remaining -= item.weight
         slot, status = item.slot, item.status

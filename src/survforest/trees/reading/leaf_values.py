@@ -7,14 +7,12 @@ from survforest.jit import kernel
 from survforest.trees.layout import Leaves
 
 
-def weighted_hazard(leaves: Leaves, weight_by_time: Floats) -> Floats:
-    """Return Σ weight × d/Y for each leaf. With the training risk sets, that is its mortality."""
-    return _weigh_jumps(leaves, weight_by_time, 0, np.empty(leaves.jump_start.size - 1))
-
-
-def weighted_incidence(leaves: Leaves, weight_by_time: Floats, cause: int) -> Floats:
-    """Return Σ weight × the rise in a cause's incidence. With the time left, that is its area."""
-    return _weigh_jumps(leaves, weight_by_time, cause, np.empty(leaves.jump_start.size - 1))
+def leaf_risks(leaves: Leaves, weight_by_time: Floats, n_causes: int) -> Floats:
+    """Return causes × leaves: Σ weight × the rise in incidence or, with no causes, in hazard."""
+    risks = np.empty((max(1, n_causes), leaves.jump_start.size - 1))
+    for index, values in enumerate(risks):
+        _weigh_jumps(leaves, weight_by_time, index + 1 if n_causes else 0, values)
+    return risks
 
 
 def mean_value(leaves: Leaves, values: Floats, found: Ints32) -> Floats:
@@ -37,7 +35,7 @@ def add_values(start: Ints, values: Floats, found: Ints32, sums: Floats, counts:
 
 
 @kernel
-def _weigh_jumps(leaves: Leaves, weight_by_time: Floats, cause: int, values: Floats) -> Floats:
+def _weigh_jumps(leaves: Leaves, weight_by_time: Floats, cause: int, values: Floats) -> None:
     for leaf in range(values.size):
         value, survival, before, time = 0.0, 1.0, 1.0, -1
         for jump in range(leaves.jump_start[leaf], leaves.jump_start[leaf + 1]):
@@ -49,4 +47,3 @@ def _weigh_jumps(leaves: Leaves, weight_by_time: Floats, cause: int, values: Flo
                 rise *= before * (leaves.cause[jump] == cause)
             value += rise * weight_by_time[leaves.time[jump]]
         values[leaf] = value
-    return values

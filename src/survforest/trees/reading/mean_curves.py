@@ -17,11 +17,11 @@ _FEW_TIMES = 24  # up to here, tabulating a tree's leaves once can beat walking 
 
 
 def mean_curves(
-    leaves: Leaves, most_jumps: int, column_of_time: Ints32, found: Ints32, n_times: int, kind: int
+    leaves: Leaves, column_of_time: Ints32, found: Ints32, n_times: int, kind: int, most: int
 ) -> Floats:
-    """Return rows × times, NaN for a row with no leaves. `most_jumps` is that of any one leaf."""
+    """Return rows × times, NaN for a row with no leaves. No leaf has over `most` jumps."""
     n_trees, n_rows = found.shape
-    highest_sum = n_trees * (most_jumps if kind == HAZARD else 1)
+    highest_sum = n_trees * (most if kind == HAZARD else 1)
     one = 1 << min(52, 62 - highest_sum.bit_length())
     table = np.empty((n_rows // 2 if n_times <= _FEW_TIMES else 0, n_times), np.int64)
     sums, curves = np.zeros((n_rows, n_times), np.int64), np.empty((n_rows, n_times))

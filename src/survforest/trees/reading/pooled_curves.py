@@ -10,6 +10,8 @@ from survforest.jit import inlined, kernel
 from survforest.trees.layout import Leaves
 from survforest.trees.reading.mean_curves import HAZARD, SURVIVAL
 
+_CHANGE, _DEATHS, _OF_CAUSE = range(3)  # by time: the change in the risk set, and the events
+
 
 def pooled_curves(
     leaves: Leaves, column_of_time: Ints32, found: Ints32, n_times: int, kind: int
@@ -21,15 +23,15 @@ def pooled_curves(
     return curves
 
 
-def pooled_mortality(leaves: Leaves, at_risk: Floats, found: Ints32, first: int) -> Floats:
-    """Return each row's mortality from the first `first` + 1 trees, then one more, and so on."""
-    mortality = np.empty((found.shape[1], found.shape[0] - first))
-    counts = np.empty((at_risk.size, 3), np.int64)
-    _pooled_mortality(leaves, at_risk, found, first, counts, mortality)
-    return mortality
+def pooled_risks(leaves: Leaves, weight: Floats, cause: int, found: Ints32, after: range) -> Floats:
+    """Return rows × `after`: each row's risk from the trees up to and including each of those.
 
-
-_CHANGE, _DEATHS, _OF_CAUSE = range(3)  # by time: the change in the risk set, and the events
+    A risk is Σ weight × the rise in the cause's incidence or, for cause 0, in hazard.
+    """
+    risks = np.empty((found.shape[1], len(after)))
+    counts = np.empty((weight.size, 3), np.int64)
+    _pooled_risks(leaves, weight, cause, found[: after.stop], after.start, counts, risks)
+    return risks
 
 
 @inlined
@@ -80,20 +82,29 @@ def _pooled_curves(
 
 
 @kernel
-def _pooled_mortality(
-    leaves: Leaves, weight: Floats, found: Ints32, first: int, counts: Ints, mortality: Floats
+def _pooled_risks(
+    leaves: Leaves,
+    weight: Floats,
+    cause: int,
+    found: Ints32,
+    first: int,
+    counts: Ints,
+    risks: Floats,
 ) -> None:
     for row in range(found.shape[1]):
         _clear(counts)
-        value, stale = np.nan, False
+        risk, stale = np.nan, False
         for tree in range(found.shape[0]):
             if found[tree, row] >= 0:
-                _add_leaf(leaves, leaves.start[tree] + found[tree, row], 1, counts)
+                _add_leaf(leaves, leaves.start[tree] + found[tree, row], max(cause, 1), counts)
                 stale = True
             if tree >= first:
                 if stale:
-                    value, at_risk, stale = 0.0, 0, False
+                    risk, survival, at_risk, stale = 0.0, 1.0, 0, False
                     for time in range(weight.size):
                         at_risk += counts[time, _CHANGE]
-                        value += weight[time] * counts[time, _DEATHS] / max(at_risk, 1)
-                mortality[row, tree - first] = value
+                        share = 1 / max(at_risk, 1)
+                        risk += weight[time] * survival * counts[time, _OF_CAUSE] * share
+                        if cause:
+                            survival *= 1 - counts[time, _DEATHS] * share
+                risks[row, tree - first] = risk

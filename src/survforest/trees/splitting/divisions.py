@@ -66,8 +66,7 @@ def best_division(
                 left[column] += sign * own[column]
             # Sums drift as levels come and go, so the moved level sets the scale of noise too.
             first_term = left[_FIRST_TERM] + own[_FIRST_TERM]
-            if left[_FIRST_TERM] > 1e-12:
-                score = add_cause(score, left[_U], left[_V], first_term)
+            score = add_cause(score, left[_U], left[_V], first_term)
         left_draws, left_events = sums[0, _LEFT, _DRAWS], sums[0, _LEFT, _EVENTS]
         if (
             score >= best.score

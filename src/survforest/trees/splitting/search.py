@@ -197,7 +197,7 @@ def find_split(
             trials_left -= 1
             n_waiting += 1
 
-        if exhausted or n_waiting == TRIALS or rule == CONDITIONAL or rule == RANDOM:
+        if exhausted or n_waiting == TRIALS or rule in (CONDITIONAL, RANDOM):
             best = _scan_shelves(items, draws, n_trials, n_waiting, best, settings, search, stream)
             shelf = best.trial - n_trials
             if shelf >= 0:

@@ -22,6 +22,7 @@ class Settings(NamedTuple):
     min_leaf_rows: int
     nodesize: int
     max_depth: int
+    pooled: bool  # leaves also note where their risk set changes without an event
 
 
 class Cut(NamedTuple):
