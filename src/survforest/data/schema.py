@@ -100,6 +100,12 @@ class Schema:
             return None
         return read_weights(evaluator.column(name), name, evaluator.table.index)
 
+    def locate(self, frame: Any) -> dict[str, int]:
+        """Return where the frame has each column of the predictors and the outcome."""
+        table, names = self._table(frame), (*self.columns, *self.outcome_columns)
+        spellings = dict(zip(names, names, strict=True)) | self._spellings(table, names)
+        return {name: table.positions[found] for name, found in _found(spellings).items()}
+
     def _table(self, frame: Any) -> Table:
         table = Table(frame)
         by_name = table.named and (self.named or self._known <= table.positions.keys())
@@ -110,7 +116,7 @@ class Schema:
             raise InputError("The model's formula computes terms from named columns. Pass a frame.")
         if len(table.names) != len(expected):
             raise InputError(
-                f"X has {len(table.names)} features, but the model is expecting {len(expected)} "
+                f"X has {len(table.names)} features, but survforest is expecting {len(expected)} "
                 f"features as input: {listing(expected)}."
             )
         table.rename(expected)

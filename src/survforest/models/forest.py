@@ -126,6 +126,13 @@ class RandomSurvivalForest(Forest):
             raise InputError("na_action='impute_all' cannot honour entry times. Use 'impute'.")
         return SPLIT_RULES[splitrule]
 
+    def _fit(self, cohort: Cohort) -> None:
+        rounds = whole_number("nimpute", self.nimpute, 1)
+        super()._fit(cohort)
+        # The kept rows keep their gaps, so out of bag they take the paths that new rows would.
+        for _ in range(rounds - 1 if rounds > 1 and np.isnan(cohort.x).any() else 0):
+            self._grow(with_filled_predictors(self))
+
     def _restore(self, state: State) -> None:
         super()._restore(state)
         one_of("survival", self.survival, _SURVIVALS)

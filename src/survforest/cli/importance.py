@@ -1,0 +1,122 @@
+"""survforest importance"""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from survforest.cli.models import ModelOptions
+from survforest.cli.options import Cause, Data, Output
+from survforest.cli.output import check_output, csv_output, print_json, tell, write_csv
+from survforest.cli.tables import StudyOptions
+from survforest.errors import InputError
+
+ForestName = Annotated[
+    Literal["forest", "conditional", "tuned", "blend"],
+    Parameter(help="The kind of forest.", show_default=True),
+]
+
+
+def importance(
+    data: Data,
+    /,
+    *,
+    study: StudyOptions = StudyOptions(),
+    model: ForestName = "forest",
+    parameters: ModelOptions = ModelOptions(),
+    method: Literal["randomsplit", "permute"] = "randomsplit",
+    together: Sequence[str] = (),
+    pairs: bool = False,
+    depth: bool = False,
+    select: bool = False,
+    test: str | None = None,
+    cause: Cause = None,
+    output: Output = None,
+    json: bool = False,
+) -> None:
+    """Fit a forest and rank its predictors, as CSV.
+
+    Importance is the rise in the error, 1 − C, when a predictor is disturbed.
+
+    ```
+    survforest importance example:pbc --seed 1
+    survforest importance example:pbc --together liver=bili,albumin --together age=age
+    survforest importance cohort.csv --time days --status died --select -o ranking.csv
+    ```
+
+    Parameters
+    ----------
+    method
+        How a predictor is disturbed. Default: randomsplit.
+    together
+        NAME=COLUMN,COLUMN: rank groups of columns in place of single ones. May be repeated.
+    pairs
+        Rank pairs by how far their importance is from the sum of the two.
+    depth
+        Add each predictor's minimal depth.
+    select
+        Add minimal depth, and whether it beats a shuffled copy's in each of 19 refits.
+    test
+        A file of other rows to score, in place of the out-of-bag rows.
+    output
+        Write to this file in place of standard output.
+    json
+        Print one JSON object in place of CSV.
+    """
+    import survforest as sf
+    from survforest.data.outcome import cause_code
+    from survforest.explain.names import Names
+
+    if bool(together) + pairs + (depth or select) > 1:
+        raise InputError("--together, --pairs and --depth or --select give different tables.")
+    if json and output is not None:
+        raise InputError("--json prints to standard output. Leave out -o, which writes CSV.")
+    if data == test == "-":
+        raise InputError("Standard input can be read only once. Give --test a file.")
+    check_output(output, data, *filter(None, [test]), text=True)
+    groups, estimator = _groups(together), parameters.build(model, cause=cause)
+    cohort = study.load(data).cohort()
+    cause_code(cohort.outcome.causes, cause)
+    Names(cohort.schema).positions([name for names in groups.values() for name in names])
+    rows = None
+    if test is not None:
+        (chunk,) = study.file.read_for(cohort.schema, test)
+        if cohort.schema.encode_outcome(rows := chunk.frame) is None:
+            needed = ", ".join(map(repr, cohort.schema.outcome_columns))
+            raise InputError(f"The --test file needs the outcome too, in the columns {needed}.")
+
+    forest = estimator.fit_cohort(cohort)
+    if pairs:
+        table = sf.interactions(forest, X=rows, method=method, cause=cause)
+    else:
+        table = sf.importance(forest, rows, method=method, groups=groups or None, cause=cause)
+    about = table.attrs
+    if depth or select:
+        table = table.join(sf.minimal_depth(forest, select=select))
+    if json:
+        print_json({**about, "n_samples": forest.n_samples_, "importance": table})
+    else:
+        with csv_output(output) as stream:
+            write_csv(stream, table.reset_index())
+            stream.flush()
+    for note in forest.notes_:
+        tell(note)
+    left_out = sum(forest.left_out_.values())
+    tell(
+        f"Fitted to {forest.n_samples_:,} rows"
+        + (f", leaving out {left_out:,}" if left_out else "")
+        + f". Undisturbed, the {about['rows']} error is {about['error']:.3f}."
+    )
+
+
+def _groups(together: Sequence[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for item in together:
+        name, _, columns = map(str.strip, item.partition("="))
+        if not name or not columns or name in groups:
+            raise InputError(
+                f"--together has {item!r}. Give it once for each name, as in "
+                "--together liver=bili,albumin."
+            )
+        groups[name] = [column.strip() for column in columns.split(",")]
+    return groups

@@ -1,0 +1,67 @@
+"""survforest impute"""
+
+from typing import TYPE_CHECKING
+
+from survforest.cli.importance import ForestName
+from survforest.cli.models import ModelOptions
+from survforest.cli.options import Cause, Data, Output
+from survforest.cli.output import check_output, csv_output, tell, write_csv
+from survforest.cli.tables import StudyOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def impute(
+    data: Data,
+    /,
+    *,
+    study: StudyOptions = StudyOptions(),
+    model: ForestName = "forest",
+    parameters: ModelOptions = ModelOptions(),
+    mark: bool = False,
+    cause: Cause = None,
+    output: Output = None,
+) -> None:
+    """Fit a forest and write the table as CSV, with the gaps in its predictors filled.
+
+    With `--na-action impute_all`, missing times and statuses are filled too. No other cell changes.
+
+    ```
+    survforest impute example:pbc --seed 1 --mark -o filled.csv
+    survforest impute cohort.xlsx --time days --status died --drop id --nimpute 3
+    ```
+
+    Parameters
+    ----------
+    mark
+        Add a column that names each row's filled cells.
+    output
+        Write to this file in place of standard output.
+    """
+    import survforest as sf
+    from survforest.data.table import listing
+
+    check_output(output, data, text=True)
+    estimator = parameters.build(model, cause=cause)
+    loaded = study.load(data, keep_all=True)
+    forest = estimator.fit_cohort(loaded.cohort())
+    table = sf.impute(forest, loaded.frame, mark=mark)
+    counts = table.attrs["filled"]
+    used = {loaded.frame.columns[place] for place in forest.schema_.locate(loaded.frame).values()}
+    for name in loaded.frame:
+        table[name] = _tidy(table[name]) if name in used else loaded.typed[name]
+    with csv_output(output) as stream:
+        write_csv(stream, table)
+        stream.flush()
+    for note in forest.notes_:
+        tell(note)
+    by_column = listing([f"{name} ({count:,})" for name, count in counts.items()], 30)
+    tell(f"Filled {sum(counts.values()):,} cells: {by_column}." if counts else "Filled no cells.")
+
+
+def _tidy(column: "pd.Series") -> "pd.Series":
+    """Write 261 and not 261.0, in a column that is float only because it had gaps."""
+    values = column.dropna()
+    whole = column.dtype.kind == "f" and ((values % 1 == 0) & (values.abs() < 2**53)).all()
+    return column.astype("Int64") if whole else column

@@ -1,0 +1,179 @@
+"""A model's risk for each row with groups of predictors disturbed, and the error that results."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from survforest.data.cohort import Cohort
+from survforest.dtypes import Floats, Ints, Ints32
+from survforest.errors import InputError
+from survforest.metrics.ranking import Concordance
+from survforest.models.unwrap import forest_of, winner_of
+from survforest.parallel import batches_of, run_batches
+from survforest.resampling import spawn_seeds
+from survforest.trees.inspecting.detours import (
+    Disturbance,
+    Groups,
+    add_detours,
+    find_detours,
+    make_groups,
+)
+from survforest.trees.layout import Nodes
+from survforest.trees.reading.route import EVERY_ROW
+from survforest.trees.table import as_columns
+
+METHODS = ("randomsplit", "permute")
+
+Sets = Sequence[Sequence[int]]  # groups of predictors, by position
+# From leaves, their rows' positions and the disturbed predictors to the rows' risks.
+_Reader = Callable[[Ints32, Ints, Sequence[int]], Floats]
+
+_SALT = 1 << 80  # keeps these streams apart from those that grew the trees
+_HELD_RISKS = 1 << 25  # groups × rows at once
+_CACHED_CELLS = 1 << 15  # trees × rows whose detours stay in the processor's cache
+_READ_CELLS = 1 << 19  # trees × rows handed to a reader
+_SCORED_CELLS = 1 << 16  # groups × rows in one batch of concordances
+
+
+def importance_of(
+    model: Any,
+    groups: Sets,
+    method: str = "randomsplit",
+    cause: int = 1,
+    test: Cohort | None = None,
+    repeat: int = 0,
+) -> tuple[Floats, float]:
+    """Return each group's rise in 1 − C, and the undisturbed error: out of bag, or on `test`."""
+    forest = forest_of(model, "Importance")
+    rows = forest.cohort_ if test is None else test
+    scorer, errors = Concordance(rows.outcome, rows.weights, cause), []
+    x = None if test is None else test.x
+    for risks in disturbed_risks(model, groups, method, cause, x, repeat):
+        error = 1 - scorer.of(risks[0])
+        if np.isnan(error):
+            raise InputError(_nothing_to_score(test is None))
+        changed = np.flatnonzero(np.fmax.reduce(np.abs(risks[1:] - risks[0]), axis=1))
+        batches = batches_of(changed.size, _SCORED_CELLS // len(rows))
+        # Short concordances hold Python's lock for most of their time.
+        n_jobs = forest.n_jobs if len(rows) > 2000 else 1
+        parts = run_batches(_errors, (scorer, risks[1:], changed), batches, n_jobs=n_jobs)
+        errors.append(np.full(len(risks) - 1, error))
+        errors[-1][changed] = [value for part in parts for value in part]
+    return np.concatenate(errors) - error, error
+
+
+def disturbed_risks(
+    model: Any, groups: Sets, method: str, cause: int, x: Floats | None, repeat: int = 0
+) -> Iterator[Floats]:
+    """Yield, for some groups at a time, the undisturbed risks and then each group's, by row.
+
+    Without `x` the rows are the training rows, each read by the trees that left it out.
+    """
+    model, forest = winner_of(model, "Importance"), forest_of(model, "Importance")
+    training = x is None
+    x = forest.cohort_.x if x is None else x
+    how = Disturbance(
+        columns=as_columns(x),
+        out_of_bag=forest.out_of_bag_bits_ if training else EVERY_ROW,
+        seeds=forest.seeds_[forest.usable_] ^ spawn_seeds(_SALT + repeat, 1),
+        permute=method == "permute",
+        row_bits=max(4, (len(x) - 1).bit_length()),
+    )
+    work: Callable[[_Job, range], Floats]
+    if model is forest and not forest.pools_leaves_:
+        values, unit = _in_whole_units(forest.leaf_risks_[cause - 1], forest.nodes_.n_trees)
+        work = partial(_from_leaf_values, forest.leaves_.start, values, unit)
+        blocks = forest.row_blocks(len(x))
+    else:
+        if model is forest:
+            read = partial(_read_forest, forest.risk_reader(cause))
+        else:
+            read = partial(_read_blend, model, x, training)
+        work = partial(_from_reader, read, model is not forest)
+        blocks = forest.row_blocks(len(x), max(64, _READ_CELLS // forest.nodes_.n_trees))
+    for part in batches_of(max(1, len(groups)), _HELD_RISKS // len(x)):
+        sets = groups[part.start : part.stop]
+        job = _Job(forest.nodes_, how, sets, make_groups(sets, x.shape[1]))
+        risks = np.empty((1 + len(sets), len(x)))
+        results = run_batches(
+            work, job, blocks, n_jobs=forest.n_jobs, progress=forest.progress, label="Importance"
+        )
+        for block, result in zip(blocks, results, strict=True):
+            risks[:, block.start : block.stop] = result
+        yield risks
+
+
+@dataclass(frozen=True)
+class _Job:
+    nodes: Nodes
+    how: Disturbance
+    sets: Sets
+    groups: Groups
+
+
+def _in_whole_units(values: Floats, n_trees: int) -> tuple[Ints, float]:
+    """Whole numbers add up exactly, so rows that reach the same leaves tie by any route."""
+    unit = (float(np.abs(values).max()) or 1.0) * 2.0 ** (n_trees.bit_length() - 61)
+    return np.rint(values / unit).astype(np.int64), unit
+
+
+def _from_leaf_values(start: Ints, values: Ints, unit: float, job: _Job, rows: range) -> Floats:
+    totals = np.zeros((2, len(rows)), np.int64)
+    sums = np.zeros((1 + len(job.sets), len(rows)), np.int64)
+    for trees in batches_of(job.nodes.n_trees, _CACHED_CELLS // len(rows)):
+        found, detours = find_detours(job.nodes, job.how, job.groups, trees, rows)
+        add_detours(start[trees.start :], values, found, detours, totals, sums[1:])
+    sums += totals[0]
+    return np.asarray(sums / np.where(totals[1], totals[1], np.nan) * unit)
+
+
+def _from_reader(read: _Reader, every_row: bool, job: _Job, rows: range) -> Floats:
+    """Read again the rows that took a detour, or `every_row` if more than leaves has changed."""
+    found, detours = find_detours(job.nodes, job.how, job.groups, range(job.nodes.n_trees), rows)
+    positions = np.arange(rows.start, rows.stop)
+    risks = np.tile(read(found, positions, ()), (1 + len(job.sets), 1))
+    order = detours["group"].argsort(kind="stable")
+    ends = np.bincount(detours["group"], minlength=len(job.sets)).cumsum()
+    for group, places in enumerate(np.split(order, ends)[:-1]):
+        own = detours[places]
+        moved = np.arange(len(rows)) if every_row else np.unique(own["row"])
+        if moved.size:
+            leaves = found.take(moved, axis=1)
+            leaves[own["tree"], np.searchsorted(moved, own["row"])] = own["end"]
+            risks[1 + group, moved] = read(leaves, positions[moved], job.sets[group])
+    return risks
+
+
+def _read_forest(
+    read: Callable[[Ints32], Floats], found: Ints32, rows: Ints, disturbed: Sequence[int]
+) -> Floats:
+    return read(found)
+
+
+def _read_blend(
+    blend: Any, x: Floats, training: bool, found: Ints32, rows: Ints, disturbed: Sequence[int]
+) -> Floats:
+    """Averaged over trees, a disturbed predictor says nothing. So it says nothing to Cox either."""
+    x = np.asfortranarray(x[rows])
+    x[:, list(disturbed)] = np.nan
+    return np.asarray(blend.risk_from_leaves(found, x, rows if training else None))
+
+
+def _errors(job: tuple[Concordance, Floats, Ints], batch: range) -> list[float]:
+    scorer, risks, groups = job
+    return [1 - scorer.of(risks[groups[index]]) for index in batch]
+
+
+def _nothing_to_score(out_of_bag: bool) -> str:
+    if out_of_bag:
+        return (
+            "No two out-of-bag rows can be compared, so there is no error to disturb. Give test "
+            'rows as X and y, or fit more trees with sampling="bootstrap" or "subsample".'
+        )
+    return (
+        "No two test rows can be compared, so there is no error to disturb. Give rows in which "
+        "one has the event while another is still followed."
+    )

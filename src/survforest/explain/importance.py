@@ -1,0 +1,150 @@
+"""How much a forest's error rises without a predictor, a group of them, or a pair."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survforest.data.cohort import Cohort
+from survforest.data.limits import require_memory
+from survforest.data.outcome import as_outcome, cause_code
+from survforest.data.schema import Schema
+from survforest.errors import InputError
+from survforest.explain.disturbance import METHODS, Sets, importance_of
+from survforest.explain.names import Names, cause_label, one_or_many
+from survforest.models.arguments import weight_per_row
+from survforest.models.settings import one_of, whole_number
+from survforest.models.unwrap import forest_of
+
+_MOST_PAIRED_BY_DEFAULT = 30
+_BYTES_A_PAIR = 300
+
+
+def importance(
+    forest: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    method: str = "randomsplit",
+    groups: Mapping[str, Any] | None = None,
+    cause: Any = None,
+    sample_weight: Any = None,
+) -> pd.DataFrame:
+    """Return the rise in the error, 1 − C, when each predictor is disturbed: largest first.
+
+    Parameters
+    ----------
+    X, y
+        Test rows. Without them, the training rows are scored out of bag. A forest fitted from a
+        formula finds the outcome and the weights in X.
+    method
+        "randomsplit" sends a row to a random daughter at each split on the predictor. "permute"
+        shuffles the predictor among each tree's rows.
+    groups
+        Maps a name to columns that are disturbed together. The result has these rows only.
+    cause
+        The cause to score, with competing risks.
+    sample_weight
+        The test rows' weights. Training rows keep those of the fit.
+    """
+    trees = forest_of(forest, "sf.importance")
+    labels, sets = _named_sets(trees.schema_, groups)
+    test = _test_rows(trees.schema_, X, y, sample_weight)
+    method, code = one_of("method", method, METHODS), cause_code(trees.causes_, cause)
+    values, error = importance_of(forest, sets, method, code, test)
+    table = pd.DataFrame({"importance": values}, pd.Index(labels, name="predictor"))
+    table = table.sort_values("importance", ascending=False, kind="stable")
+    table.attrs = _about(method, error, test, cause_label(trees.causes_, cause))
+    return table
+
+
+def interactions(
+    forest: Any,
+    predictors: Any = None,
+    *,
+    repeats: int = 1,
+    method: str = "randomsplit",
+    cause: Any = None,
+    X: Any = None,
+    y: Any = None,
+    sample_weight: Any = None,
+) -> pd.DataFrame:
+    """Return, for each pair, its importance (`paired`) against the sum of its two (`additive`).
+
+    The largest `difference`, of either sign, comes first. Without `predictors`, the 30 most
+    important are paired. `repeats` averages that many disturbances. The other arguments are those
+    of `importance`.
+    """
+    trees = forest_of(forest, "sf.interactions")
+    schema, repeats = trees.schema_, whole_number("repeats", repeats, 1)
+    test = _test_rows(schema, X, y, sample_weight)
+    method, code = one_of("method", method, METHODS), cause_code(trees.causes_, cause)
+    if predictors is None:
+        labels, sets = _named_sets(schema, None)
+        if len(sets) > _MOST_PAIRED_BY_DEFAULT:
+            ranking = np.argsort(-importance_of(forest, sets, method, code, test)[0], kind="stable")
+            best = np.sort(ranking[:_MOST_PAIRED_BY_DEFAULT])
+            labels, sets = [labels[index] for index in best], [sets[index] for index in best]
+    else:
+        spellings = map(Names(schema).spelling, one_or_many(predictors))
+        labels, sets = _named_sets(schema, {name: name for name in spellings})
+    if len(sets) < 2:
+        raise InputError(f"Interactions need two different predictors, but there is {labels}.")
+    require_memory(
+        _BYTES_A_PAIR * len(sets) ** 2 / 2,
+        f"The pairs of {len(sets):,} predictors",
+        "Name fewer, such as the first 30 of sf.importance(forest).",
+    )
+
+    pairs = [tuple({*one, *other}) for one, other in itertools.combinations(sets, 2)]
+    rounds = [importance_of(forest, [*sets, *pairs], method, code, test, r) for r in range(repeats)]
+    alone, paired = np.split(np.mean([values for values, _ in rounds], axis=0), [len(sets)])
+    first, second = np.triu_indices(len(sets), 1)
+    additive, names = alone[first] + alone[second], np.array(labels, dtype=object)
+    table = pd.DataFrame(
+        {"paired": paired, "additive": additive, "difference": paired - additive},
+        pd.MultiIndex.from_arrays([names[first], names[second]], names=["first", "second"]),
+    ).sort_values("difference", key=np.abs, ascending=False, kind="stable")
+    table.attrs = _about(method, rounds[0][1], test, cause_label(trees.causes_, cause))
+    return table
+
+
+def _named_sets(schema: Schema, groups: Any) -> tuple[list[Any], Sets]:
+    if groups is None:
+        return list(schema.names), list(zip(range(len(schema.names))))
+    if not isinstance(groups, Mapping):
+        raise InputError(
+            f"groups is {repr(groups)[:80]}. Map a name to the columns that are disturbed "
+            'together, as in {"liver": ["bili", "albumin"]}.'
+        )
+    names = Names(schema)
+    sets = [names.positions(columns) for columns in groups.values()]
+    for label, members in zip(groups, sets, strict=True):
+        if not members:
+            raise InputError(f"The group {label!r} is empty. Give it at least one column.")
+    return list(groups), sets
+
+
+def _test_rows(schema: Schema, X: Any, y: Any, sample_weight: Any) -> Cohort | None:
+    if X is None:
+        if y is not None or sample_weight is not None:
+            raise InputError("y and sample_weight belong to test rows. Give those rows as X.")
+        return None
+    rows = schema.encode(X)
+    outcome = schema.encode_outcome(X) if y is None else as_outcome(y).with_causes(schema.causes)
+    if outcome is None:
+        raise InputError("The test rows have no outcome to score against. Give y=sf.Surv(...).")
+    if len(outcome) != len(rows.x):
+        raise InputError(f"X has {len(rows.x):,} rows, but y has {len(outcome):,}.")
+    if sample_weight is None:
+        weights = schema.encode_weights(X)
+    else:
+        weights = weight_per_row(sample_weight, X, rows.index)
+    return Cohort(rows.x, outcome, schema, weights, None, rows.index)
+
+
+def _about(method: str, error: float, test: Cohort | None, cause: str | None) -> dict[str, Any]:
+    rows = "out-of-bag" if test is None else "test"
+    return {"method": method, "error": float(error), "rows": rows, "cause": cause}

@@ -1,0 +1,165 @@
+"""Filling gaps from the rows that share a forest's leaves, on encoded arrays."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from survforest.data.cohort import Cohort
+from survforest.data.limits import require_memory
+from survforest.data.outcome import Outcome
+from survforest.dtypes import Bytes, Floats, Ints, Seeds
+from survforest.models.ensemble.base import TreeEnsemble
+from survforest.parallel import batches_of, run_batches
+from survforest.resampling import Sampler, out_of_bag_bits
+from survforest.trees.inspecting.donors import Gaps, pool_donors
+from survforest.trees.layout import Nodes, starts_of
+from survforest.trees.reading.route import EVERY_ROW, find_leaves
+from survforest.trees.table import as_columns
+
+MOST_VOTED_VALUES = 10  # a column of more whole numbers than this is a measurement, and is averaged
+
+_BATCH_CELLS = 1 << 15  # trees × training rows
+_LEAST_BATCH_TREES = 4
+_TALLIES_HELD = 8  # the total, and those of the batches in flight
+
+
+@dataclass(frozen=True)
+class _Column:
+    """A training column as the donors give it."""
+
+    donors: Floats  # the number of a choice, or a value divided by `scale`
+    choices: Floats | None  # what the result has to be one of, ascending
+    voting: bool
+    scale: float = 1.0  # a power of two that keeps sums finite
+
+    @property
+    def width(self) -> int:
+        return self.choices.size if self.voting and self.choices is not None else 2
+
+
+@dataclass(frozen=True)
+class _Job:
+    nodes: Nodes
+    sampler: Sampler
+    seeds: Seeds
+    gaps: Gaps
+    training: Floats  # predictors × rows, like `takers`
+    takers: Floats
+    out_of_bag: Bytes
+
+
+def with_filled_predictors(forest: TreeEnsemble) -> Cohort:
+    """Return the training rows for the next round of `nimpute`.
+
+    Outcomes keep their gaps. A filled one would be made of other rows' outcomes, and so carry
+    them into the trees that left those rows out.
+    """
+    rows = forest.cohort_
+    return replace(rows, x=fill_gaps(forest, rows.x, training=True)[0])
+
+
+def fill_gaps(
+    forest: TreeEnsemble, x: Floats, outcome: Outcome | None = None, *, training: bool
+) -> tuple[Floats, Outcome | None]:
+    """Return copies of rows with their gaps filled. `training` says that they are the forest's."""
+    known, predictors = forest.cohort_, forest.schema_.predictors
+    x = np.array(x, order="F")
+    with_gaps = np.flatnonzero(np.isnan(x).any(axis=0))
+    targets = [x[:, position] for position in with_gaps]
+    columns = [
+        _column(known.x[:, j], predictors[j].kind != "number", predictors[j].whole)
+        for j in with_gaps
+    ]
+    if outcome is not None:
+        time, status = outcome.time.copy(), _status(outcome)
+        targets += [time, status]
+        columns += [_column(known.outcome.time), _column(_status(known.outcome), category=True)]
+
+    routed, bits = as_columns(x).copy(), EVERY_ROW
+    if training:
+        bits = out_of_bag_bits(forest.sampler_, forest.seeds_[forest.usable_])
+    _fill(forest, routed, columns, targets, bits)
+    if training:  # for rows that every tree drew
+        _fill(forest, routed, columns, targets, EVERY_ROW)
+    for column, target in zip(columns, targets, strict=True):
+        if (gaps := np.isnan(target)).any():  # no tree drew a donor
+            target[gaps] = _decide(column, _tally_all(column))
+    if outcome is not None:
+        outcome = replace(outcome, time=time, status=status.astype(np.int32))
+    return x, outcome
+
+
+def _status(outcome: Outcome) -> Floats:
+    return np.where(outcome.status < 0, np.nan, outcome.status)
+
+
+def _column(values: Floats, category: bool = False, whole: bool = False) -> _Column:
+    observed = ~np.isnan(values)
+    choices = np.unique(values[observed]) if (category or whole) and observed.any() else None
+    if choices is not None and (category or choices.size <= MOST_VOTED_VALUES):
+        return _Column(np.where(observed, np.searchsorted(choices, values), np.nan), choices, True)
+    scale = 2.0**100 if np.abs(values[observed]).max(initial=0) > 1e250 else 1.0
+    return _Column(values / scale, choices, False, scale)
+
+
+def _fill(
+    forest: TreeEnsemble, routed: Floats, columns: list[_Column], targets: list[Floats], bits: Bytes
+) -> None:
+    """Fill the gaps in `targets` that find a donor in the trees that `bits` marks."""
+    wanted = [index for index, target in enumerate(targets) if np.isnan(target).any()]
+    if not wanted:
+        return
+    columns, targets = [columns[index] for index in wanted], [targets[index] for index in wanted]
+    is_gap = np.isnan(targets)
+    widths = np.array([column.width for column in columns])
+    counts = is_gap.sum(axis=1)
+    first_slots = starts_of(widths * counts)
+    require_memory(
+        8 * _TALLIES_HELD * first_slots[-1],
+        f"Counting the donors of {counts.sum():,} gaps",
+        "Merge the rare levels of factors that have many, or fill fewer rows at a time.",
+    )
+    tally_of: Ints = first_slots[:-1, None] + widths[:, None] * (is_gap.cumsum(axis=1) - 1)
+    gaps = Gaps(
+        donors=np.array([column.donors for column in columns]),
+        n_choices=widths * [column.voting for column in columns],
+        tally_of=np.where(is_gap, tally_of, -1),
+        n_slots=int(first_slots[-1]),
+    )
+    seeds, known = forest.seeds_[forest.usable_], as_columns(forest.cohort_.x)
+    job = _Job(forest.nodes_, forest.sampler_, seeds, gaps, known, routed, bits)
+    # Batches depend on the forest alone, so sums round alike for any rows and threads.
+    batches = batches_of(seeds.size, max(_LEAST_BATCH_TREES, _BATCH_CELLS // known.shape[1]))
+    tallies = np.zeros(gaps.n_slots)
+    for part in run_batches(
+        _pool_batch, job, batches, n_jobs=forest.n_jobs, progress=forest.progress, label="Imputing"
+    ):
+        tallies += part
+    for index, (column, target) in enumerate(zip(columns, targets, strict=True)):
+        own = tallies[first_slots[index] : first_slots[index + 1]]
+        target[is_gap[index]] = _decide(column, own.reshape(-1, column.width))
+
+
+def _pool_batch(job: _Job, trees: range) -> Floats:
+    donors = find_leaves(job.nodes, job.training, range(job.training.shape[1]), EVERY_ROW, trees)
+    takers = find_leaves(job.nodes, job.takers, range(job.takers.shape[1]), job.out_of_bag, trees)
+    return pool_donors(job.nodes, job.sampler, job.seeds, job.gaps, trees, donors, takers)
+
+
+def _tally_all(column: _Column) -> Floats:
+    donors = column.donors[~np.isnan(column.donors)]
+    if column.voting:
+        return np.bincount(donors.astype(np.int64), minlength=column.width)[None].astype(np.float64)
+    return np.array([[donors.size, donors.sum()]])
+
+
+def _decide(column: _Column, tallies: Floats) -> Floats:
+    """Return each tally's most frequent choice or its mean: NaN where it is empty."""
+    choices = column.choices
+    if column.voting and choices is not None:
+        return np.where(tallies.any(axis=1), choices[tallies.argmax(axis=1)], np.nan)
+    means = tallies[:, 1] / np.where(tallies[:, 0], tallies[:, 0], np.nan) * column.scale
+    if choices is None:
+        return np.asarray(means)
+    nearest = choices[np.searchsorted(choices[:-1] / 2 + choices[1:] / 2, means)]
+    return np.where(np.isnan(means), np.nan, nearest)
