@@ -63,6 +63,7 @@ class Study(NamedTuple):
     frame: "pd.DataFrame"
     groups: str | None
     weights: str | None
+    typed: "pd.DataFrame"  # every column as it was typed, if that was asked for
 
     def cohort(self) -> "Cohort":
         from survforest.data.cohort import cohort_from_formula
@@ -109,7 +110,7 @@ class StudyOptions:
     weights: str | None = None
     file: FileOptions = FileOptions()
 
-    def load(self, data: str) -> Study:
+    def load(self, data: str, *, keep_all: bool = False) -> Study:
         from survforest.data.expression import columns_of, quote_name
         from survforest.data.files import Request
         from survforest.data.parser import parse_formula
@@ -125,8 +126,8 @@ class StudyOptions:
         formula = " - ".join([formula, *map(quote_name, self.drop)])
         named = [name for side in parse_formula(formula) for name in columns_of(side)]
         labels = [*self.drop, *filter(None, [self.group])]
-        (chunk,) = self.file.read(data, Request(named, text=labels))
-        return Study(formula, chunk.frame, self.group, self.weights)
+        (chunk,) = self.file.read(data, Request(named, text=labels, keep=None if keep_all else ()))
+        return Study(formula, chunk.frame, self.group, self.weights, chunk.kept)
 
     def _formula(self, data: str) -> str | None:
         from survforest.data.datasets import EXAMPLE_FORMULAS

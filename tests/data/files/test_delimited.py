@@ -51,6 +51,7 @@ SPELLINGS = {
     "thousands commas": lambda t: grouped(t, ",", "."),
     "thousands points": lambda t: grouped(t, ".", ",", sep=";"),
     "thousands spaces": lambda t: grouped(t, "\u00a0", ",", sep=";"),
+    "a space after each separator": lambda t: re.sub(",(?! )", ", ", text_of(t)),
     "all quoted": lambda t: text_of(t, quoting=csv.QUOTE_ALL),
     "windows": lambda t: text_of(t, lineterminator="\r\n"),
     "old mac": lambda t: text_of(t, lineterminator="\r"),
@@ -60,6 +61,8 @@ SPELLINGS = {
     "empty last columns": lambda t: each_line(t, lambda line: line + ",,"),
     "empty last column in rows only": lambda t: each_line(t, lambda line: line + ",", 1),
     "title": lambda t: "Liver trial, final\n\n" + text_of(t),
+    "title of two lines": lambda t: '"Liver\ntrial"\n' + text_of(t),
+    "quoted title": lambda t: '"Liver, final"\r\n\r\n' + text_of(t),
     "padded title": lambda t: "Liver trial" + "," * 20 + "\n" + text_of(t),
     "comments": lambda t: "# Exported: 2024-01-31\n# By: the registry\n" + text_of(t),
     "separator line": lambda t: "sep=;\n" + text_of(t, sep=";"),
@@ -197,6 +200,7 @@ def test_identifiers_stay_as_typed(written):
     (chunk,) = read_chunks(path, Request(keep=["id", "x"]))
     assert chunk.kept.to_dict("list") == {"ID": ["007", "NA"], "x": ["1.50", "2"]}
     assert chunk.frame["x"].tolist() == [1.5, 2]
+    assert_frame_equal(next(read_chunks(path, Request(keep=None))).kept, chunk.kept)
     assert sf.read_table(path, text="id")["ID"][0] == "007"
 
 

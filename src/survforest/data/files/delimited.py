@@ -2,8 +2,10 @@
 
 import csv
 import io
+import re
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,13 +16,17 @@ from survforest.data.files import cells, layout
 from survforest.data.files.dialect import Dialect, find_dialect, records
 from survforest.data.files.request import Chunk, Request, matching
 from survforest.data.files.source import Source, read_all, require_room
-from survforest.dtypes import Bools, Ints
+from survforest.dtypes import Bools
 from survforest.errors import InputError
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _MISSING = [marker + pad for marker in MISSING_TEXT for pad in ("", " ")]
-_HEAD = 1 << 20
+_LONE_RETURN = re.compile(rb"\r[^\n]")
+_HEAD = 1 << 18
+_LONGEST_LINE = 1 << 26
 _GROWTH = 4  # bytes of memory for each byte of text
+
+_Places = tuple[pd.Index, Bools]
 
 
 def read_delimited(source: Source, request: Request) -> Iterator[Chunk]:
@@ -28,14 +34,15 @@ def read_delimited(source: Source, request: Request) -> Iterator[Chunk]:
     head = lines.read(_HEAD)
     for _ in range(20):  # in case the lines are very long
         head += lines.read(1)
-    dialect = find_dialect(head.decode(), request.columns)
+    dialect = find_dialect(head.decode("utf-8-sig"), request.columns)
     layout.check_names(dialect.names, dialect.header_line)
     if request.only is None:
         layout.warn_of_unnamed(dialect.names, dialect.rows)
     parser = _Parser(dialect, request)
     lines.rewind()
-    for _ in range(1, dialect.first_line):
-        lines.read(1)
+    above = b"".join(lines.read(1) for _ in range(1, dialect.first_line))
+    if source.path and lines.are_as_stored and not request.chunk_bytes:
+        parser.use_path(source.path, above)
 
     line, block, last = dialect.first_line, b"", None
     size = request.chunk_bytes
@@ -73,8 +80,12 @@ class _Lines:
         encoding = _encoding(source)
         head = source.start(_HEAD)
         self._text = None
-        if encoding not in ("utf-8", "ascii") or head.count(b"\r") > head.count(b"\r\n") + 1:
+        if encoding not in ("utf-8", "utf-8-sig", "ascii") or _LONE_RETURN.search(head):
             self._text = io.TextIOWrapper(source.stream, encoding)
+
+    @property
+    def are_as_stored(self) -> bool:
+        return self._text is None
 
     def rewind(self) -> None:
         (self._text or self._stream).seek(0)
@@ -82,9 +93,9 @@ class _Lines:
     def read(self, size: int) -> bytes:
         """Return at least `size` bytes, up to the end of a line."""
         if self._text:
-            return (self._text.read(size - 1) + self._text.readline(_HEAD << 6)).encode()
+            return (self._text.read(size - 1) + self._text.readline(_LONGEST_LINE)).encode()
         block = self._stream.read(size - 1)
-        return block + self._stream.readline(_HEAD << 6)
+        return block + self._stream.readline(_LONGEST_LINE)
 
 
 def _encoding(source: Source) -> str:
@@ -110,12 +121,12 @@ class _Parser:
 
     def __init__(self, dialect: Dialect, request: Request) -> None:
         names = dialect.names
-        self.names, self.separator = names, dialect.separator
+        self.names, self.separator, self.padded = names, dialect.separator, dialect.padded
         self.position = {name: at for at, name in enumerate(names) if name}
         self.least_cells = max(self.position.values()) + 1
         self.wanted = request.to_read(names)
         self.text = set(matching(names, request.text))
-        self.keep = matching(names, request.keep)
+        self.keep = request.to_keep(names)
         sample = {
             name: [row[at] if at < len(row) else "" for row in dialect.rows]
             for name, at in self.position.items()
@@ -124,28 +135,39 @@ class _Parser:
         self.marks = cells.decimal_marks(
             sample, dialect.lines, to_convert, self.separator, request.decimal
         )
+        self._path: Path | None = None
+        self._rows_above = 0
+
+    def use_path(self, path: Path, above: bytes) -> None:
+        """Say that the one block is the file below `above`. Given a path, pandas uses threads."""
+        # pandas would not skip a quoted line break as the csv module does.
+        if not any(line.count(b'"') % 2 for line in above.splitlines()):
+            self._path, self._rows_above = path, len(above.splitlines())
 
     def _read_csv(self, block: bytes, **options: Any) -> pd.DataFrame:
         # A first row of the right width keeps pandas from taking a longer one to hold an index.
         width = len(self.names)
         pad = self.separator.join(['""'] * width).encode() + b"\n"
         if len(next(self._records(block), (0, []))[1]) != width:
+            self._path, self._rows_above = None, 0
             return self._read_csv(pad + block, **options).iloc[1:]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such columns are read again
             return pd.read_csv(
-                io.BytesIO(block),
+                self._path or io.BytesIO(block),
+                skiprows=self._rows_above,
+                compression=None,
                 sep=self.separator,
                 header=None,
                 names=range(width),
                 skip_blank_lines=False,
-                skipinitialspace=True,
+                skipinitialspace=self.padded,
                 keep_default_na=False,
                 **options,
             )
 
     def _records(self, block: bytes) -> Iterator[tuple[int, list[str]]]:
-        return records(io.TextIOWrapper(io.BytesIO(block), "utf-8"), self.separator)
+        return records(io.TextIOWrapper(io.BytesIO(block), "utf-8"), self.separator, self.padded)
 
     def parse(self, block: bytes) -> pd.DataFrame:
         as_text = {self.position[name]: str for name in (*self.text, *self.marks.exceptions)}
@@ -154,7 +176,7 @@ class _Parser:
             as_text = dict.fromkeys(self.position.values(), str)
         return self._read_csv(block, dtype=as_text, decimal=decimal, na_values=_MISSING)
 
-    def place(self, block: bytes, raw: pd.DataFrame, line: int, n_lines: int) -> tuple[Ints, Bools]:
+    def place(self, block: bytes, raw: pd.DataFrame, line: int, n_lines: int) -> _Places:
         """Return each row's line and whether it holds anything. Refuse rows that lack cells."""
         if n_lines != len(raw):
             return self.audit(block, line)
@@ -166,12 +188,12 @@ class _Parser:
             suspects = suspects[raw[0].isna().to_numpy()[suspects]]
         if suspects.size:
             texts = block.split(b"\n")
-            rows = records((texts[row].decode() for row in suspects), self.separator)
+            rows = records((texts[row].decode() for row in suspects), self.separator, self.padded)
             for at, (_, row) in zip(suspects.tolist(), rows, strict=True):
                 filled[at] = self._check(row, line + at)
-        return np.arange(line, line + len(raw)), filled
+        return pd.RangeIndex(line, line + len(raw), name="line"), filled
 
-    def audit(self, block: bytes, line: int) -> tuple[Ints, Bools]:
+    def audit(self, block: bytes, line: int) -> _Places:
         """Do as `place`, row by row, for a block whose rows are not one a line."""
         numbers, filled = [], []
         for above, row in self._records(block):
@@ -182,7 +204,7 @@ class _Parser:
                     "Remove or close it."
                 )
             filled.append(self._check(row, numbers[-1]))
-        return np.array(numbers), np.array(filled)
+        return pd.Index(numbers, name="line"), np.array(filled)
 
     def _holds_rows(self, cell: str) -> bool:
         """Tell whether a cell of several lines has just the separators of the rows it spans."""
@@ -214,11 +236,11 @@ class _Parser:
             )
         return filled
 
-    def labelled(self, raw: pd.DataFrame, numbers: Ints, filled: Bools) -> pd.DataFrame:
-        raw = raw.set_axis(pd.Index(numbers, name="line"))
+    def labelled(self, raw: pd.DataFrame, numbers: pd.Index, filled: Bools) -> pd.DataFrame:
+        raw = raw.set_axis(numbers)
         return raw if filled.all() else raw[filled]
 
-    def chunk(self, block: bytes, raw: pd.DataFrame, numbers: Ints, filled: Bools) -> Chunk:
+    def chunk(self, block: bytes, raw: pd.DataFrame, numbers: pd.Index, filled: Bools) -> Chunk:
         mixed = [name for name in self.wanted if _is_mixed(raw[self.position[name]])]
         typed = raw[[]]
         if again := sorted({self.position[name] for name in (*mixed, *self.keep)}):

@@ -22,6 +22,7 @@ _CELLS_TO_SAMPLE = 50_000
 @dataclass(frozen=True)
 class Dialect:
     separator: str
+    padded: bool  # with spaces after it, which are slow to look for
     names: list[str]  # one for each cell of a row; empty for a column that has none
     header_line: int
     first_line: int  # the line after the header
@@ -43,9 +44,11 @@ class _Fit(NamedTuple):
         return self.several and self.worded and self.even
 
 
-def records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+def records(
+    lines: Iterable[str], separator: str, padded: bool = True
+) -> Iterator[tuple[int, list[str]]]:
     """Yield each row with the number of lines above it."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded)
     above = 0
     for row in reader:
         yield above, row
@@ -68,12 +71,21 @@ def find_dialect(head: str, columns: Collection[str]) -> Dialect:
     data = [rows[row] for row in below]
     return Dialect(
         separator,
+        separator == " " or _is_padded(head, separator),
         _names(list(rows[at]), data),
         lines[at],
         lines[at + 1] if at + 1 < len(rows) else len(head.splitlines()) + 1,
         data,
         [lines[row] for row in below],
     )
+
+
+def _is_padded(head: str, separator: str) -> bool:
+    if f"{separator} " in head:
+        with contextlib.suppress(csv.Error):
+            rows = records(io.StringIO(head, newline=None), separator, padded=False)
+            return any(cell[:1] == " " for _, row in islice(rows, _ROWS_TO_SAMPLE) for cell in row)
+    return False
 
 
 def _first_rows(head: str, separator: str, most: int) -> tuple[list[int], list[Row]]:

@@ -19,7 +19,7 @@ class Request:
     only: Sequence[str] | None = None  # leave the other columns unread
     text: Sequence[str] = ()  # never turned into numbers
     numbers: Sequence[str] = ()  # never replaced by their value labels
-    keep: Sequence[str] = ()  # also wanted exactly as typed
+    keep: Sequence[str] | None = ()  # also wanted exactly as typed; None is every column
     sheet: str | int | None = None
     decimal: str | None = None
     chunk_bytes: int | None = None  # None reads the table in one piece
@@ -30,7 +30,11 @@ class Request:
 
     def to_read(self, names: Sequence[str]) -> list[str]:
         """Return those of a file's column names that belong in the frame."""
-        return [name for name in names if name] if self.only is None else matching(names, self.only)
+        return matching(names, names if self.only is None else self.only)
+
+    def to_keep(self, names: Sequence[str]) -> list[str]:
+        """Return those that are wanted as typed."""
+        return matching(names, names if self.keep is None else self.keep)
 
 
 class Chunk(NamedTuple):

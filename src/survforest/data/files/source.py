@@ -28,6 +28,7 @@ _STEP = 1 << 27
 class Source:
     stream: IO[bytes]
     suffixes: frozenset[str]  # in lower case
+    path: Path | None = None  # of a file that holds just these bytes
 
     def start(self, size: int) -> bytes:
         """Return the first bytes and leave the stream at its beginning."""
@@ -67,8 +68,9 @@ def open_source(path: str) -> Iterator[Source]:
         if path == "-" or not stream.seekable():
             copy = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(stream, copy)
-            stream = copy
-        source = Source(stream, _suffixes(path))
+            source = Source(stream := copy, _suffixes(path))
+        else:
+            source = Source(stream, _suffixes(path), Path(path).expanduser().resolve())
         first = source.start(10)
         for signature, unpack in _UNPACKERS.items():
             if first.startswith(signature):

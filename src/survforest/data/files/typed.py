@@ -23,7 +23,7 @@ def read_parquet(source: Source, request: Request) -> Iterator[Chunk]:
     file = parquet.ParquetFile(source.stream, pre_buffer=False, buffer_size=1 << 20)
     stored = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
     names = _names(stored)
-    needed = {*request.to_read(names), *matching(names, request.keep)}
+    needed = {*request.to_read(names), *request.to_keep(names)}
     columns = [as_stored for as_stored in stored if as_stored.strip() in needed] or stored[:1]
     row_bytes = _BYTES_A_CELL * len(columns)
     _require_rows(file.metadata.num_rows)
@@ -50,7 +50,7 @@ def _arrow_chunk(batch: Any, names: list[str], request: Request, first: int) -> 
     import pyarrow as pa
 
     columns = {}
-    keep = matching(names, request.keep)
+    keep = request.to_keep(names)
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         if pa.types.is_decimal(column.type):
             column = column.cast(pa.string()).cast(pa.float64())
@@ -169,7 +169,7 @@ def _chunk(
         if labels and labels.get(name) and name not in numbers:
             column = _labelled(name, column, labels[name], always=name in text)
         columns[name] = cells.whole_if_possible(column)
-    kept = {name: as_typed(frame[name]) for name in matching(names, request.keep)}
+    kept = {name: as_typed(frame[name]) for name in request.to_keep(names)}
     return Chunk(pd.DataFrame(columns, frame.index), pd.DataFrame(kept, frame.index), names)
 
 

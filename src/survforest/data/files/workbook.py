@@ -94,7 +94,7 @@ def _table(title: str, sheet: _Sheet, request: Request) -> Chunk:
         else _column(values[name], index, marks.of(name))
         for name in wanted
     }
-    kept = {name: _texts(values[name], index) for name in matching(names, request.keep)}
+    kept = {name: _texts(values[name], index) for name in request.to_keep(names)}
     return Chunk(pd.DataFrame(columns, index), pd.DataFrame(kept, index), list(position))
 
 
