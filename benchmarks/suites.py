@@ -9,6 +9,7 @@ RFSRC = "randomForestSRC"
 SKSURV = "scikit-survival"
 FOREST_PEERS = (*FAST, "grf", RFSRC, "ranger", SKSURV)
 CUTS = "survforest nsplit=16"
+TENFOLD = "ten times the rows"
 FIT = Contender("survforest fit", task="fit")
 ALL_CORES = os.cpu_count()
 
@@ -45,6 +46,12 @@ def _peak(table: str, megabytes: int) -> Race:
     goal = Goal((OURS,), None, at_most=megabytes, measure="peak MB")
     name = f"peak memory on {table}, all cores"
     return Race(name, "fit_and_oob", table, 100, (contender,), (goal,), memory=True)
+
+
+def _ten_times(small: str, large: str, trees: int, *goals: Goal) -> Race:
+    contenders = (Contender(OURS), Contender(TENFOLD, table=large))
+    goals = (Goal((TENFOLD,), at_most=20), *goals)
+    return Race(f"from {small} to {large}", "fit", small, trees, contenders, goals, memory=True)
 
 
 def _causes(table: str, trees: int) -> Race:
@@ -170,7 +177,7 @@ SUITES: dict[str, list[Race]] = {
                 Contender("two workers", options={"workers": 2}),
             ),
             (Goal(("one worker",), "two workers", at_least=1.7),),
-            {"grid": _GRID, "repeats": 16},
+            {"grid": _GRID, "repeats": 16, "n_jobs": -1},
             memory=True,  # so that the clusters end with the race
         ),
     ],
@@ -183,18 +190,9 @@ SUITES: dict[str, list[Race]] = {
             (Contender("one thread", threads=1), Contender("two threads", threads=2)),
             (Goal(("one thread",), "two threads", at_least=1.8),),
         ),
-        Race(
-            "ten times the rows",
-            "fit",
-            "sim-10k",
-            20,
-            (Contender(OURS), Contender("100,000 rows", table="sim-100k")),
-            (
-                Goal(("100,000 rows",), at_most=20),
-                Goal(("100,000 rows",), at_most=11, measure="added MB"),
-            ),
-            memory=True,
-        ),
+        _ten_times("sim-10k", "sim-100k", 20),
+        # Smaller forests fit in memory that the warm-up freed, which hides their size.
+        _ten_times("sim-100k", "sim-1m", 2, Goal((TENFOLD,), at_most=11, measure="added MB")),
         _peak("sim-100k", 1000),
     ],
     "files": [

@@ -14,7 +14,7 @@ from benchmarks.job import Job, to_json
 from benchmarks.process import HERE, Process
 from benchmarks.tables import as_numbers, rows_of
 
-TREES = 250
+TREES = 200
 OURS = {"blend": "BlendedForest", "forest": "RandomSurvivalForest"}
 PEERS = {  # the language of the worker, and its task
     "sksurv forest": ("Python", "forest"),

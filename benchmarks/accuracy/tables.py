@@ -10,8 +10,8 @@ import survforest as sf
 from benchmarks.tables import survset
 
 FOLDS = 5
-MOST_ROWS = 1000
-MOST_PREDICTORS = 500
+MOST_ROWS = 600
+MOST_PREDICTORS = 200
 
 DEVELOPMENT = (
     "actg", "colon", "cost", "GBSG2", "nki70", "pbc", "rott2", "TRACE", "veteran", "whas500",

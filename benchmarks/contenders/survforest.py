@@ -167,9 +167,10 @@ def study(job: Job) -> Task:
         "tuned": sf.TunedForest(_unfitted(job), job.options["grid"], metric="error"),
         "conditional": sf.ConditionalForest(mtry=job.mtry, **_common(job)),
     }
+    n_jobs = job.options.get("n_jobs", job.threads)
     plan = {"resampling": "bootstrap", "repeats": job.options["repeats"], "random_state": 1}
     return Task(
-        lambda: sf.compare(models, FORMULA, frame, n_jobs=job.threads, **plan),
+        lambda: sf.compare(models, FORMULA, frame, n_jobs=n_jobs, **plan),
         lambda result: {f"IBS {name}": result.table.loc[name, "ibs"] for name in models},
     )
 
@@ -181,7 +182,11 @@ def study_on_dask(job: Job) -> Task:
         with client.as_current(), joblib.parallel_config(backend="dask"):
             return local.run()
 
-    return Task(run, local.describe)
+    def describe(result: Any) -> dict:
+        counts = client.run(lambda dask_worker: dask_worker.state.executed_count)
+        return local.describe(result) | {"tasks on workers": sum(counts.values())}
+
+    return Task(run, describe)
 
 
 @functools.cache
