@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.integrate import quad
 from sklearn.base import clone
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import survforest as sf
 from survforest.data.cohort import cohort_from_formula
@@ -258,3 +259,22 @@ def test_tied_values_still_get_distinct_knots():
     assert place_knots(np.append(np.zeros(190), np.arange(1.0, 11)), 4).size == 4
     assert place_knots(np.repeat([1.0, 2, 3], 50), 5).tolist() == [1, 2, 3]
     assert place_knots(np.repeat([0.0, 1], 50), 4).size == 0
+
+
+@pytest.mark.parametrize("kind", [sf.CoxPH, sf.AFT])
+def test_the_threads_of_linear_algebra_change_no_bit_and_are_given_back(kind):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(30_000, 20)), sf.Surv(rng.exponential(size=30_000), np.ones(30_000))
+    fits = []
+    for threads in (1, 2):
+        with threadpool_limits(threads, user_api="blas"):
+            before = threadpool_info()
+            fits.append(ratios(kind().fit(X, y)))
+            assert threadpool_info() == before
+    assert fits[0].equals(fits[1])
+
+
+def test_a_handful_of_groups_gives_no_falsely_small_p_values(model, veteran):
+    sf.fit(model, "Surv(time, status) ~ age + diagtime", veteran, groups="trt")
+    assert ratios(model)[["lower", "upper", "p"]].isna().all(axis=None)
+    assert "at least 10 groups" in str(model.summary())

@@ -74,7 +74,7 @@ def maximise(
         if converged or reach < _SETTLED:
             converged = True
             break
-        converged = step @ point.score < max(1e-9 * unit, 1e-12 * abs(point.loglik))
+        converged = bool(step @ point.score < max(1e-9 * unit, 1e-12 * abs(point.loglik)))
         # A long leap can land where the likelihood is too flat to show the way back.
         length = min(1.0, (10 + 2 * np.abs(coef * spans).max()) / reach)
         for _ in range(_MAX_HALVINGS):
@@ -91,7 +91,7 @@ def maximise(
     if np.abs(coef * spans).sum() > np.log(_FLATTENED):  # rounding can hide the drift out here
         before, after = _inverse(initial, initial), _inverse(point.information[square], initial)
         infinite[free] |= after.diagonal() > _FLATTENED * before.diagonal()
-    return Optimum(coef, point.loglik, point.information, bool(converged), aliased, infinite, first)
+    return Optimum(coef, point.loglik, point.information, converged, aliased, infinite, first)
 
 
 def aliased_columns(gram: Floats, sizes: Floats) -> Bools:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from survforest.curves.blas import one_blas_thread
 from survforest.curves.newton import Optimum, Point, aliased_columns, maximise, weighted_gram
 from survforest.curves.steps import StepCurve
 from survforest.dtypes import Bools, Floats, Ints
@@ -63,6 +64,7 @@ class PartialLikelihood:
         self._observed = self._weights * is_event
         self._step_weights = self._slot_means(self._weights[is_event])
 
+    @one_blas_thread
     def maximise(self, penalty: float = 0.0, start: Floats | None = None) -> Optimum:
         """Maximise the log-likelihood less penalty/2 × |coef|².
 
@@ -87,11 +89,13 @@ class PartialLikelihood:
         loglik = optimum.loglik + penalty / 2 * float(optimum.coef @ optimum.coef)
         return replace(optimum, loglik=loglik, infinite=optimum.infinite & (penalty == 0))
 
+    @one_blas_thread
     def loglik(self, coef: Floats) -> float:
         with np.errstate(all="ignore"):
             linear, _, denominators, _ = self._steps(coef, with_means=False)
             return float(self._observed @ linear - self._step_weights @ np.log(denominators))
 
+    @one_blas_thread
     def hazard_jumps(self, coef: Floats) -> Floats:
         """Return the hazard at each of `times` for a row whose z is `centre`."""
         _, _, denominators, _ = self._steps(coef, with_means=False)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from survforest.curves.blas import one_blas_thread
 from survforest.data.cohort import Cohort
 from survforest.data.limits import require_memory
 from survforest.dtypes import Floats
@@ -47,7 +48,8 @@ class AFT(Regression):
     def coef_(self) -> pd.Series:
         """The intercept, then the coefficients of log time by column, without the aliased ones."""
         slopes = super().coef_
-        return _with_intercept(self.location_ + self._to_origin @ self.equations_[0].coef, slopes)
+        shift = float(self._to_origin @ self.equations_[0].coef)
+        return _with_intercept(self.location_ + shift, slopes)
 
     @property
     def se_(self) -> pd.Series:
@@ -107,6 +109,7 @@ class AFT(Regression):
         notes = [*reading, *self._shared_notes(), *notes]
         return self._summarise(title, own | facts, tables, notes)
 
+    @one_blas_thread
     def _fit(self, cohort: Cohort) -> None:
         self.distribution_ = one_of("distribution", self.distribution, DISTRIBUTIONS)
         time = cohort.outcome.time
@@ -161,6 +164,7 @@ class AFT(Regression):
             return np.asarray((np.log(times) - locations) / self.scale_)
 
     @cached_property
+    @one_blas_thread
     def _joint_covariance(self) -> Floats:
         """Of the location and the standardised coefficients, by the delta method from (γ, τ)."""
         optimum, cohort = self._optimum, self._cohort

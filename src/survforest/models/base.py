@@ -45,6 +45,11 @@ class SurvivalModel(Predictions, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn from a table of predictors and an outcome made by `sf.Surv`."""
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None. "
+                "Make it with sf.Surv(time, event), or use sf.fit(model, formula, data)."
+            )
         return self.fit_cohort(cohort_from_xy(X, y, sample_weight, groups))
 
     def fit_cohort(self, cohort: Cohort) -> Self:
@@ -57,7 +62,8 @@ class SurvivalModel(Predictions, BaseEstimator):  # type: ignore[misc]
         outcome = rows.outcome
         is_event = outcome.event & outcome.known
 
-        self.params_ = {name: getattr(self, name) for name in _parameter_names(type(self))}
+        kind: Any = type(self)
+        self.params_ = {name: getattr(self, name) for name in _parameter_names(kind)}
         self.schema_ = rows.schema
         self.causes_ = outcome.causes
         self.n_samples_ = len(rows)
@@ -197,7 +203,8 @@ class SurvivalModel(Predictions, BaseEstimator):  # type: ignore[misc]
 
     def _forget(self) -> None:
         """Drop the last fit, with whatever was computed from it on demand."""
-        cached = _cached_names(type(self))
+        kind: Any = type(self)
+        cached = _cached_names(kind)
         for name in [name for name in vars(self) if name.endswith("_") or name in cached]:
             delattr(self, name)
 

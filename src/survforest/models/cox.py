@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from survforest.curves.blas import one_blas_thread
 from survforest.curves.incidence import cumulative_incidence
 from survforest.curves.newton import Optimum
 from survforest.curves.partial_likelihood import PartialLikelihood
@@ -110,7 +111,8 @@ class CoxPH(Regression):
             chisq = max(0.0, 2 * (self.loglik_ - self.null_loglik_))
             p = format_p(chdtrc(self.df_, chisq))
             facts["Likelihood ratio test"] = f"chi-square {chisq:,.1f}, p {p}"
-        tables, notes = {}, self._shared_notes()
+        tables: dict[str, pd.DataFrame] = {}
+        notes = self._shared_notes()
         for which, cause in enumerate(self.causes_ or (None,)):
             suffix = "" if cause is None else f" for cause {cause}"
             own_facts, own_tables, own_notes = self._findings(which, "hazard ratio", suffix)
@@ -127,6 +129,7 @@ class CoxPH(Regression):
         title = "Cause-specific Cox models" if self.causes_ else "Cox proportional hazards model"
         return self._summarise(title, facts, tables, notes)
 
+    @one_blas_thread
     def _fit(self, cohort: Cohort) -> None:
         self.penalty_ = real_number("penalty", self.penalty)
         z = self._learn_design(cohort, penalised=self.penalty_ > 0)
@@ -209,6 +212,7 @@ class CoxPH(Regression):
         return super()._why_no_tests()
 
     @cached_property
+    @one_blas_thread
     def _drift(self) -> Floats:
         """Causes × (predictors + 1) of the chi-squares that test proportional hazards."""
         n_terms = len(self.schema_.names)

@@ -26,7 +26,7 @@ class Distribution(NamedTuple):
 
 
 def _extreme_log_survival(u: Floats) -> Floats:
-    return -np.exp(np.minimum(u, _LARGEST_LOG))
+    return np.asarray(-np.exp(np.minimum(u, _LARGEST_LOG)))
 
 
 def _extreme_event(u: Floats) -> Derivatives:

@@ -139,7 +139,7 @@ class KaplanMeier(SurvivalModel):
             "events": self.risk_sets_.events_by_cause,
             "shown_times": shown,
             "shown_at_risk": self._at_risk(shown),
-            "cohort": None if cohort is None else cohort_state(cohort),
+            "rows": None if cohort is None else cohort_state(cohort),
         }
 
     def _restore(self, state: State) -> None:
@@ -151,8 +151,8 @@ class KaplanMeier(SurvivalModel):
         shown = state.ascending("shown_times")
         counts = state.array("shown_at_risk", np.float64, shown.shape, low=0, finite=False)
         self._saved_at_risk, self._cohort = pd.Series(counts, shown), None
-        if state.has("cohort"):
-            self._cohort = restore_cohort(state.section("cohort"), self.schema_, self.causes_)
+        if state.has("rows"):
+            self._cohort = restore_cohort(state.section("rows"), self.schema_, self.causes_)
             outcome = self._cohort.outcome
             fitted = outcome.known.all() and np.isin(outcome.time[outcome.event], times).all()
             require(fitted, "its rows are not those it was fitted to")
@@ -191,4 +191,4 @@ def _round_times(start: float, end: float) -> Floats:
     rough = (end - start) / 6
     steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(rough))
     step = steps[np.argmax(steps >= rough)]
-    return np.minimum(np.arange(start // step + 1, end // step + 1) * step, end)
+    return np.asarray(np.minimum(np.arange(start // step + 1, end // step + 1) * step, end))

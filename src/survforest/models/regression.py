@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from survforest.curves.blas import one_blas_thread
 from survforest.curves.newton import chi_square
 from survforest.data.cohort import Cohort
 from survforest.data.design import Design, Scaling
@@ -26,6 +27,8 @@ from survforest.parallel import batches_of
 
 _BLOCK_CELLS = 1 << 18
 _MANY_COLUMNS = 500
+_FEWEST_GROUPS = 10  # robust errors shrink to 0 as the groups dwindle to one
+_AMPLE_GROUPS = 30
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,11 @@ class Regression(SurvivalModel):
                 'With na_action="impute" the model is for prediction and gives no intervals or '
                 "p-values: filled values would make effects look surer than they are."
             )
+        if self.n_groups_ is not None and self.n_groups_ < _FEWEST_GROUPS:
+            return (
+                f"Robust errors need at least {_FEWEST_GROUPS} groups, so there are no intervals "
+                "or p-values. With so few, make the group a predictor instead."
+            )
         return None
 
     def _learn_design(self, cohort: Cohort, penalised: bool = False) -> Floats:
@@ -157,14 +165,18 @@ class Regression(SurvivalModel):
         return rows
 
     @cached_property
+    @one_blas_thread
     def _errors(self) -> list[Errors]:
         return [self._wald(which) for which in range(len(self.equations_))]
 
     def _wald(self, which: int) -> Errors:
         equation, covariance = self.equations_[which], self._covariance(which)
         se = np.where(equation.infinite, np.inf, np.sqrt(np.abs(covariance.diagonal())))
-        chisq = np.full(len(self.schema_.names), np.nan)
-        for position in range(chisq.size):
+        widths = self._term_widths(~equation.aliased)
+        chisq = np.full(widths.size, np.nan)
+        single = (widths == 1)[self.design_.source] & (se > 0) & ~equation.infinite
+        chisq[self.design_.source[single]] = (equation.coef[single] / se[single]) ** 2
+        for position in np.flatnonzero(widths > 1):
             columns = np.flatnonzero((self.design_.source == position) & ~equation.aliased)
             if not equation.infinite[columns].any():
                 square = covariance[np.ix_(columns, columns)]
@@ -221,6 +233,8 @@ class Regression(SurvivalModel):
         elif self.robust_:
             unit = "row" if self.n_groups_ is None else "group"
             notes.append(f"Standard errors are robust, with each {unit} as one independent unit.")
+            if (self.n_groups_ or self.n_samples_) < _AMPLE_GROUPS:
+                notes.append(f"With fewer than {_AMPLE_GROUPS} {unit}s, they tend to be too small.")
         return notes
 
     def _equation_of(self, cause: Any) -> int:
@@ -234,12 +248,12 @@ class Regression(SurvivalModel):
         return [self.design_.names[column] for column in np.flatnonzero(chosen)]
 
     def _by_column(self, standardised: list[Floats], name: str) -> pd.Series:
-        parts = [
-            pd.Series(values / self.scaling_.scale, self.design_.names, name=name)[
-                ~equation.aliased
-            ]
-            for values, equation in zip(standardised, self.equations_, strict=True)
-        ]
+        parts = []
+        for values, equation in zip(standardised, self.equations_, strict=True):
+            kept = ~equation.aliased
+            parts.append(
+                pd.Series((values / self.scaling_.scale)[kept], self._named(kept), name=name)
+            )
         return pd.concat(parts, keys=self.causes_) if self.causes_ else parts[0]
 
     def _state(self, include_data: bool) -> dict[str, Any]:

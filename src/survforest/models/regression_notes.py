@@ -52,7 +52,7 @@ def equation_notes(design: Design, equation: Equation, n_events: int, suffix: st
         )
     if not equation.converged:
         notes.append(f"The fit{suffix} did not converge. Try fewer predictors.")
-    estimated = min(equation.df, np.count_nonzero(~equation.aliased))
+    estimated = min(equation.df, int(np.count_nonzero(~equation.aliased)))
     if n_events < _EVENTS_PER_COEFFICIENT * estimated:
         notes.append(
             f"There are only {n_events / estimated:.1f} events per coefficient{suffix}. With fewer "
