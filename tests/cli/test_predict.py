@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import survforest as sf
+from survforest.cli.output import write_csv
 
 TERMS = "age + sex + log(bili) + factor(edema)"
 
@@ -104,14 +105,19 @@ def test_competing_risks(command, pbc):
 
 
 def test_kept_cells_stay_text(command, model, pbc):
-    cells = ["007", "-1.5", "-", "=1+1", "+A1", "@SUM(1)", "-2+3", "a\rb", "NA"]
+    cells = ["007", "-1.5", "-", "=1+1", "+A1", "@SUM(1)", "-2+3", "a\nb", "NA"]
     table = pbc.head(len(cells)).assign(**{"=ref": cells, "notes": "seen"})
     table.to_csv("t.csv", index=False, quoting=csv.QUOTE_ALL)
     out = command("predict", "m", "t.csv", "--keep", "=ref", "--keep", "notes").out
     header, *rows = csv.reader(io.StringIO(out, newline=""))
     assert header == ["'=ref", "notes_kept", "risk_score", "notes"]
-    expected = ["007", "-1.5", "-", "'=1+1", "'+A1", "'@SUM(1)", "'-2+3", "a\rb", "NA"]
+    expected = ["007", "-1.5", "-", "'=1+1", "'+A1", "'@SUM(1)", "'-2+3", "a\nb", "NA"]
     assert [row[0] for row in rows] == expected
+
+
+def test_a_carriage_return_in_a_cell_cannot_start_a_row():
+    write_csv(stream := io.StringIO(newline=""), pd.DataFrame({"a": ["x\r=1"], "b": [np.nan]}))
+    assert stream.getvalue() == 'a,b\n"x\r=1",\n'
 
 
 def test_a_late_fault_leaves_the_old_output(command, model, pbc, in_small_chunks):
