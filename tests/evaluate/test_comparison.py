@@ -78,7 +78,7 @@ def test_bootstrap_scores_on_pbc_are_near_those_of_r(pbc312):
     result = sf.compare(models, DEATH, pbc312, resampling="bootstrap", repeats=60, random_state=1)
     np.testing.assert_allclose(result.table.ibs, [0.189, 0.132, 0.127], atol=0.007)
     assert result.differences.loc[("rsf", "km"), "ibs_upper"] < 0
-    assert result.table.c_index["km"] == 0.5
+    assert result.table.loc["km", ["c_index", "ipa", "ipa_lower"]].tolist() == [0.5, 0, 0]
     np.testing.assert_allclose(result.auc.km, 0.5)
 
 
@@ -214,3 +214,9 @@ def test_entry_times_are_scored_by_concordance_alone(pbc312, reference):
 def test_bad_settings_are_refused_before_any_fit(options, message, veteran):
     with pytest.raises(sf.InputError, match=message):
         sf.compare(**{"models": {"cox": sf.CoxPH()}, **options}, formula=VETERAN, data=veteran)
+
+
+def test_a_resample_without_events_is_a_counted_failure():
+    table = noise(0).assign(status=np.arange(80) == 3)
+    result = sf.compare({"km": sf.KaplanMeier()}, VETERAN, table, folds=4, repeats=2)
+    assert result.failures.to_numpy().tolist() == [["km", "The resample has no events.", 2]]

@@ -43,7 +43,7 @@ def test_a_loaded_model_gives_the_same_result_on_any_number_of_threads(cox, pbc,
 
 
 def test_the_cohorts_stand_side_by_side(cox, pbc):
-    new = pbc[312:].assign(albumin=pbc.albumin * 10, sex=["x", "f"] * 53)
+    new = pbc[312:].assign(albumin=pbc.albumin * 10, sex=["x", "f"] * 53, edema=np.nan)
     with pytest.warns(sf.DataWarning, match="sex"):
         result = sf.validate(cox, new, repeats=5)
     cohorts = result.cohorts.set_index(["predictor", "level"]).sort_index()
@@ -52,6 +52,7 @@ def test_the_cohorts_stand_side_by_side(cox, pbc):
     assert cohorts.outside["albumin", ""] == 1
     assert cohorts.loc["sex", "f"][["outside", "missing_validation"]].tolist() == [0.5, 0]
     assert any("albumin" in note and "units" in note for note in result.notes)
+    assert any("gaps in edema" in note for note in result.notes)
     assert "sex = f" in repr(result)
 
 

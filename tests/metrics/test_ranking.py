@@ -37,3 +37,15 @@ def test_copies_of_a_patient_do_not_shrink_the_error(veteran):
     copies = np.repeat(np.arange(len(risk)), 3)
     grouped = Concordance(outcome.take(copies)).standard_error(risk[copies], copies)
     assert grouped == pytest.approx(Concordance(outcome).standard_error(risk))
+
+
+@pytest.mark.parametrize("rows", [63, 64, 65, 4096, 4097])
+def test_without_censoring_it_is_kendalls_tau(rows):
+    """The sizes straddle those at which the tree gains a level."""
+    from scipy.stats import kendalltau
+
+    time, risk = np.random.default_rng(rows).random((2, rows))
+    concordance = Concordance(as_outcome(Surv(time, np.ones(rows))))
+    expected = (1 - kendalltau(time, risk).statistic) / 2
+    assert concordance.of(risk) == pytest.approx(expected)
+    assert share_concordant(*concordance.counts_by_row(risk)).value == pytest.approx(expected)

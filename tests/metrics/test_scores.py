@@ -186,3 +186,9 @@ def test_a_missing_outcome_is_left_out_with_a_warning():
     y = sf.Surv([1, 2, np.nan, 3], [1, 1, 1, 0])
     with pytest.warns(sf.DataWarning, match="missing outcome"):
         assert metrics.concordance(y, [3, 2, np.nan, 1]) == 1
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_the_scale_of_the_weights_does_not_matter(scale):
+    weights = np.array([1, 2, 3]) * scale
+    assert metrics.concordance(sf.Surv(*Y), [2, 3, 1], weights=weights) == pytest.approx(9 / 11)

@@ -108,3 +108,10 @@ def test_bad_settings_leave_it_unfitted(settings, message, pbc):
     with pytest.raises(sf.InputError, match=message):
         sf.fit(tuned, "Surv(time, status == 2) ~ . - id", pbc)
     assert not hasattr(tuned, "schema_")
+
+
+def test_a_list_of_grids_keeps_its_values_as_given(veteran):
+    grid = [{"mtry": [1]}, {"max_depth": [2], "splitrule": ["random"]}]
+    tuned = sf.fit(sf.TunedForest(sf.RandomSurvivalForest(ntree=10), grid), FORMULA, veteran)
+    cells = tuned.results_[["mtry", "max_depth", "splitrule"]].to_numpy().tolist()
+    assert cells == [[1, None, "logrank"], [None, 2, "random"]]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from survforest.curves.steps import StepCurve
+from survforest.curves.steps import StepCurve, steps_reached
 from survforest.dtypes import Floats, Ints
 from survforest.errors import InputError
 
@@ -27,7 +27,7 @@ class RiskSets:
 
     def kaplan_meier(self) -> StepCurve:
         """Return the chance of being free of every cause."""
-        return StepCurve(self.times, np.cumprod(1 - self._share(self.events)), 1.0)
+        return StepCurve(self.times, np.cumprod(1 - self._share(self.events), dtype=float), 1.0)
 
     def greenwood_error(self) -> StepCurve:
         """Return the standard error of Kaplan-Meier. It is NaN once the curve reaches 0."""
@@ -62,10 +62,10 @@ def risk_sets(
     weights = np.ones(outcome.time.size) if weights is None else weights
     is_event = (outcome.status > 0) & (weights > 0)
     times = np.unique(outcome.time[is_event]) if times is None else times
-    reached = np.searchsorted(times, outcome.time, "right")
+    reached = steps_reached(times, outcome.time)
     at_risk = _weight_reaching(reached, weights, times.size)
     if outcome.entry is not None:
-        not_yet_in = np.searchsorted(times, outcome.entry, "right")
+        not_yet_in = steps_reached(times, outcome.entry)
         at_risk -= _weight_reaching(not_yet_in, weights, times.size)
     cell = (outcome.status[is_event] - 1) * np.int64(times.size) + reached[is_event] - 1
     events = np.bincount(cell, weights[is_event], outcome.n_causes * times.size)
@@ -83,7 +83,7 @@ def censoring_curve(outcome: "Outcome", weights: Floats | None = None) -> StepCu
     later = _weight_reaching(slot, weights, times.size)
     steps = censored > 0
     staying = later[steps] / (later[steps] + censored[steps])
-    return StepCurve(times[steps], np.cumprod(staying), 1.0)
+    return StepCurve(times[steps], np.cumprod(staying, dtype=float), 1.0)
 
 
 def _weight_reaching(reached: Ints, weights: Floats, size: int) -> Floats:

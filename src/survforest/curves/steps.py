@@ -5,9 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from survforest.dtypes import Floats
+from survforest.dtypes import Floats, Ints
 
 _HALF = 0.5 + 1e-12  # a product that is one half on paper may round just above it
+_WORTH_SORTING = 1024
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,18 @@ class StepCurve:
     def _read(self, times: Floats | float, side: Literal["left", "right"]) -> Floats:
         first = np.full((*self.values.shape[:-1], 1), self.start)
         padded = np.concatenate([first, self.values], axis=-1)
-        return np.take(padded, np.searchsorted(self.times, times, side), axis=-1)
+        return np.take(padded, steps_reached(self.times, times, side), axis=-1)
+
+
+def steps_reached(
+    steps: Floats, times: Floats | float, side: Literal["left", "right"] = "right"
+) -> Ints:
+    """Do as `np.searchsorted`, which is several times faster on a long list once that is sorted."""
+    if not isinstance(times, np.ndarray) or times.ndim != 1 or times.size < _WORTH_SORTING:
+        return np.asarray(np.searchsorted(steps, times, side))
+    order, reached = times.argsort(), np.empty(times.size, np.int64)
+    reached[order] = np.searchsorted(steps, times[order], side)
+    return reached
 
 
 def step_widths(times: Floats, horizon: float) -> Floats:

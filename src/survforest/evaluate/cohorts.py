@@ -6,7 +6,10 @@ import pandas as pd
 from survforest.data.encoding import Encoded
 from survforest.data.expression import title
 from survforest.data.profile import level_shares, moments
+from survforest.models.summary import listed
 
+_LARGE_DIFFERENCE = 0.5  # standard deviations
+_MANY_MORE_GAPS = 0.25  # a share of the rows
 _COLUMNS = [
     "predictor",
     "level",
@@ -42,6 +45,19 @@ def cohort_table(encoded: Encoded) -> pd.DataFrame:
             shift = _standardised(new - old, old * (1 - old) + new * (1 - new))
             rows.append((predictor.name, level, old, new, shift, *gaps))
     return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def cohort_notes(table: pd.DataFrame) -> list[str]:
+    """Point out the predictors that the new cohort seems to measure differently, or not at all."""
+    shifted = table["difference"].abs() > _LARGE_DIFFERENCE
+    absent = table["missing_validation"] - table["missing_training"] > _MANY_MORE_GAPS
+    sentences = {
+        "The cohorts differ by over half a standard deviation in {}. Check that both use the same "
+        "units and codes.": table["predictor"][shifted],
+        "The new cohort has many more gaps in {}. The scores are those of a model that must do "
+        "without those values.": table["predictor"][absent],
+    }
+    return [text.format(listed(names.unique())) for text, names in sentences.items() if len(names)]
 
 
 def _standardised(difference: float, summed_variance: float) -> float:

@@ -11,7 +11,7 @@ import pandas as pd
 from survforest.data.cohort import Cohort, cohort_from_formula
 from survforest.data.limits import require_memory
 from survforest.dtypes import Ints
-from survforest.errors import DataWarning, InputError
+from survforest.errors import DataWarning, InputError, warn
 from survforest.evaluate.contenders import Contender
 from survforest.evaluate.plan import Plan
 from survforest.evaluate.results import Comparison
@@ -143,6 +143,11 @@ def _score_split(study: _Study, batch: range) -> _ScoredSplit | None:
         patients = np.unique(study.splits.patient[split.train], return_inverse=True)[1]
         train = replace(train, groups=patients)
     held_out = HeldOut(plan, split.test)
+    null = held_out.null_losses(train)
+    if not train.outcome.event.any():
+        return _ScoredSplit(
+            split.test, null, ["The resample has no events."] * len(study.contenders)
+        )
     results: list[Sums | str] = []
     for contender in study.contenders:
         try:
@@ -152,7 +157,7 @@ def _score_split(study: _Study, batch: range) -> _ScoredSplit | None:
             results.append(f"{kind}{error}"[:300])
         else:
             results.append(held_out.score(forecast))
-    return _ScoredSplit(split.test, held_out.null_losses(train), results)
+    return _ScoredSplit(split.test, null, results)
 
 
 def _record(tally: Tally, rows: Ints, result: Sums | str) -> None:
@@ -191,12 +196,15 @@ def _comparison(plan: Plan, splits: Splits, tallies: dict[Any, Tally], null: Tal
         notes.append("Apparent scores flatter flexible models. Do not choose a model by them.")
     if never := np.count_nonzero(null.turns == 0):
         notes.append(f"{never:,} rows were in every sample and are not scored. Use more repeats.")
+    scored = [tally for tally in tallies.values() if tally.turns.any()]
+    if scored and all(np.isnan(tally.concordance().value) for tally in scored):
+        notes.append("C and AUC need a comparable pair among the rows that one fit leaves out.")
     if failures:
         notes.append("A model is scored only on the resamples in which it could be fitted.")
     for name, tally in tallies.items():
         if not tally.turns.any():
             reason = tally.failures.most_common(1)[0][0]
-            warnings.warn(f"Every fit of {name!r} failed: {reason}", DataWarning, stacklevel=4)
+            warn(f"Every fit of {name!r} failed: {reason}")
     tables = assessment_tables(plan, tallies, null)
     tables["table"]["failed"] = [tally.failures.total() for tally in tallies.values()]
     return Comparison(

@@ -86,7 +86,10 @@ class Plan:
 
     def null_survival(self, outcome: Outcome, weights: Floats | None) -> Floats:
         """Return the prediction that ignores the predictors, learned from these rows."""
-        return 1 - risk_sets(outcome, weights).aalen_johansen(self.cause).at(self.grid.times)
+        sets = risk_sets(outcome, weights)
+        if outcome.causes:
+            return 1 - sets.aalen_johansen(self.cause).at(self.grid.times)
+        return sets.kaplan_meier().at(self.grid.times)  # so that KaplanMeier's IPA is exactly 0
 
     def description(self) -> dict[str, Any]:
         """Return the fields of an `Assessment` that say what was scored."""

@@ -55,7 +55,7 @@ class Assessment:
 
     def _facts(self) -> dict[str, Any]:
         facts = {"Rows": self.n_samples, "Events": self.n_events, "Cause": self.cause}
-        facts["Horizon"] = None if self.horizon is None else f"{self.horizon:.10g}"
+        facts["Horizon"] = None if self.horizon is None else f"{self.horizon:.7g}"
         return {label: value for label, value in facts.items() if value is not None}
 
     def _scores(self) -> pd.DataFrame:
@@ -86,11 +86,11 @@ class Comparison(Assessment):
 
     @property
     def best(self) -> Any:
-        """The name of the model with the highest IPA, or C with entry times. None if all failed.
+        """The name of the model with the highest IPA, or C where there is no IPA, or else None.
 
         That is the lowest IBS, unless failed fits left the models with different patients.
         """
-        scores = self.table["c_index" if self.horizon is None else "ipa"].dropna()
+        scores = self.table["ipa" if self.table["ipa"].notna().any() else "c_index"].dropna()
         return scores.idxmax() if len(scores) else None
 
     def summary(self) -> Summary:
@@ -134,7 +134,7 @@ class Validation(Assessment):
         tables = {"Scores": self._scores()}
         if len(self.at_times):
             names = ("brier", "ipa", "auc", "oe_ratio", "slope")
-            by_time = self.at_times.set_index(self.at_times["time"].map("{:.10g}".format))
+            by_time = self.at_times.set_index(self.at_times["time"].map("{:.7g}".format))
             tables["At each time"] = _with_intervals(by_time, names).T.rename_axis(columns=None)
         if len(self.cohorts):
             largest = self.cohorts["difference"].abs().sort_values(ascending=False, kind="stable")
@@ -153,8 +153,10 @@ def _with_intervals(table: pd.DataFrame, names: tuple[str, ...], sign: str = "")
     for name in names:
         form = f"{sign}.{4 if name in ('ibs', 'brier') else 3}f"
         columns[_LABELS[name]] = [
-            _interval_text(*row, form)
-            for row in table[[name, f"{name}_lower", f"{name}_upper"]].to_numpy(float)
+            _interval_text(value, lower, upper, form)
+            for value, lower, upper in table[[name, f"{name}_lower", f"{name}_upper"]].to_numpy(
+                float
+            )
         ]
     return pd.DataFrame(columns, table.index)
 

@@ -1,6 +1,5 @@
 """How a fitted model does on another cohort."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,8 +14,8 @@ from survforest.data.response import read_groups, read_weights
 from survforest.data.status import refuse_overlaps
 from survforest.data.table import Table
 from survforest.dtypes import Floats, Ints
-from survforest.errors import DataWarning, InputError
-from survforest.evaluate.cohorts import cohort_table
+from survforest.errors import InputError, warn
+from survforest.evaluate.cohorts import cohort_notes, cohort_table
 from survforest.evaluate.contenders import Forecast, forecast
 from survforest.evaluate.plan import Plan
 from survforest.evaluate.results import Validation
@@ -34,7 +33,6 @@ from survforest.models.tuned import fixed_seed
 from survforest.parallel import Progress, batches_of, run_batches
 
 _ROWS_PER_BATCH = 20_000
-_LARGE_DIFFERENCE = 0.5  # standard deviations
 
 
 def validate(
@@ -81,7 +79,7 @@ def validate(
             f"Time {latest:g} is past the end of the model's own follow-up, at "
             f"{model.last_time_:g}. {model.past_follow_up}"
         )
-        warnings.warn(notes[-1], DataWarning, stacklevel=2)
+        warn(notes[-1])
     if encoded.unseen:
         notes.append(encoded.unseen_message())
 
@@ -89,16 +87,10 @@ def validate(
     tables = _estimates(type(model).__name__, plan, predicted)
     _set_limits(tables, _bootstrap_limits(plan, predicted, repeats, seed, n_jobs, progress))
     cohorts = cohort_table(encoded)
-    shifted = cohorts.loc[cohorts["difference"].abs() > _LARGE_DIFFERENCE, "predictor"].unique()
-    if len(shifted):
-        notes.append(
-            f"The cohorts differ by over half a standard deviation in {listed(shifted)}. Check "
-            "that both use the same units and codes."
-        )
     return Validation(
         **tables,
         **plan.description(),
-        notes=tuple(notes),
+        notes=(*notes, *cohort_notes(cohorts)),
         cohorts=cohorts,
         repeats=repeats,
         seed=seed,
@@ -199,7 +191,9 @@ def _scores(job: _Bootstrap, counts: Ints) -> list[float]:
     """
     plan, (risk, survival) = job.plan, job.predicted
     outcome = plan.cohort.outcome
-    weights = counts * (1.0 if plan.cohort.weights is None else plan.cohort.weights)
+    weights = counts.astype(np.float64)
+    if plan.cohort.weights is not None:
+        weights *= plan.cohort.weights
     c_index = Concordance(outcome, weights, plan.cause).of(risk)
     if plan.horizon is None:
         return [np.nan, np.nan, c_index]

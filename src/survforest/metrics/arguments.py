@@ -1,6 +1,5 @@
 """Checks of the outcomes and predictions that users hand to a metric."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 from survforest.data.outcome import Outcome, as_outcome, cause_code
 from survforest.dtypes import Array, Bools, Floats, Ints
-from survforest.errors import DataWarning, InputError
+from survforest.errors import InputError, warn
 
 _ROUNDING = 1e-6  # another package's float32 chances may stray this far outside 0 to 1
 
@@ -105,15 +104,14 @@ def scored_rows(y: Any, weights: Any, cause: Any) -> ScoredRows:
     outcome = as_outcome(y)
     code, kept = cause_code(outcome.causes, cause), outcome.known
     if missing := np.count_nonzero(~kept):
-        message = f"Rows with a missing outcome are left out of the score: {missing:,}."
-        warnings.warn(message, DataWarning, stacklevel=3)
+        warn(f"Rows with a missing outcome are left out of the score: {missing:,}.")
     if weights is not None:
         everyone = ScoredRows(outcome, None, code, kept)
         weights = everyone._per_row(_numbers(weights, "weights"), "weights")
         bad = ~(np.isfinite(weights) & (weights >= 0))
         everyone._refuse(bad, weights, "weights", "Give finite weights of 0 or more.")
         kept = kept & (weights > 0)
-        weights = weights[kept]
+        weights = weights[kept] / weights[kept].max(initial=0)
     if not kept.any():
         raise InputError("No row has both an outcome and a weight above 0, so none can be scored.")
     return ScoredRows(outcome if kept.all() else outcome.take(kept), weights, code, kept)

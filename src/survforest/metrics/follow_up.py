@@ -61,7 +61,7 @@ class FollowUp:
         """Return the Brier score at each time, and each row's loss summed over `shares` of time."""
         totals, losses = np.zeros(self.times.size), np.empty(self.weights.size)
         _add_losses(
-            np.require(survival, np.float64, "CW"),
+            np.require(survival, np.float64, ["C", "W"]),
             self.survivor_weight,
             self.survived,
             self.ended_weight,

@@ -2,7 +2,7 @@
 
 Number the distinct event times 1..M. A row is a rival of the events in a run of those slots,
 (first, last]. Rows enter a Fenwick tree in order of risk, so each event can read off the weight
-of its rivals with a lower risk. Unweighted counts are exact up to 100 million rows.
+of its rivals with a lower risk. Unweighted counts are exact up to 90 million rows.
 """
 
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from survforest.curves.risk_sets import censoring_curve
+from survforest.curves.steps import steps_reached
 from survforest.dtypes import Array, Floats, Ints, Ints32
 from survforest.jit import inlined, kernel
 from survforest.metrics.paired import Score
@@ -92,11 +93,11 @@ class Concordance(RankedPairs):
         weight = np.where(outcome.known, 1.0 if weights is None else weights, 0.0)
         is_event = (status == cause) & (time <= horizon) & (weight > 0)
         times = np.unique(time[is_event])
-        reached = np.searchsorted(times, time, "right").astype(np.int32)
+        reached = steps_reached(times, time).astype(np.int32)
         slot, last = reached * is_event, reached - is_event
         first, end = np.zeros_like(last), np.full_like(last, times.size)
         if outcome.entry is not None:
-            first = np.searchsorted(times, outcome.entry, "right").astype(np.int32)
+            first = steps_reached(times, outcome.entry).astype(np.int32)
         competing = (status > 0) & (status != cause)
         if not uno:
             last = np.where(competing, end, last)
@@ -122,7 +123,7 @@ def share_concordant(concordant: Floats, comparable: Floats) -> Score:
 
 def _ranked(risk: Array) -> tuple[Floats, Ints]:
     """Return the risks as the kernels take them, and the rows that have one, lowest first."""
-    risk = np.require(risk, np.float64, "CW")
+    risk = np.require(risk, np.float64, ["C", "W"])
     missing = np.isnan(risk)
     if not missing.any():
         return risk, risk.argsort()

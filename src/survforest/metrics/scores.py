@@ -12,7 +12,7 @@ import pandas as pd
 
 from survforest.curves.risk_sets import risk_sets
 from survforest.curves.times import one_time
-from survforest.dtypes import Floats
+from survforest.dtypes import Floats, Ints
 from survforest.errors import InputError
 from survforest.metrics.agreement import THRESHOLDS, Agreement, Calibration
 from survforest.metrics.arguments import ScoredRows, refuse_entry, scored_rows
@@ -181,7 +181,7 @@ def net_benefit(
 
 def _curves_in_order(
     rows: ScoredRows, survival: Any, times: Any, metric: str
-) -> tuple[FollowUp, Floats, Any]:
+) -> tuple[FollowUp, Floats, Ints]:
     """Sort the times and the curves. The last result puts columns back in the order asked."""
     refuse_entry(rows.outcome, metric)
     asked = within_follow_up(times, rows.outcome)

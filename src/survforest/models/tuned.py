@@ -96,7 +96,8 @@ class TunedForest(SurvivalModel):
     @property
     def results_(self) -> pd.DataFrame:
         """A row per cell: its settings, its score, and its paired distance from the winner."""
-        return pd.DataFrame(self.cells_).assign(
+        cells = pd.DataFrame(self.cells_, dtype=object)  # so that None does not become NaN
+        return cells.infer_objects().assign(
             score=self.scores_,
             difference=self.scores_ - self.scores_.min(),
             difference_se=self.difference_errors_,
@@ -332,6 +333,7 @@ def _cells(grid: Any, settings: Mapping[str, Any], n_predictors: int) -> list[di
 
 
 def _choices(name: str, values: Any) -> list[Any]:
-    if isinstance(values, str | Mapping) or not np.iterable(values) or not len(values):
+    choices = list(values) if np.iterable(values) and not isinstance(values, str | Mapping) else []
+    if not choices:
         raise InputError(f"The grid gives {name} as {repr(values)[:80]}. Give a list of values.")
-    return [value.tolist() if hasattr(value, "tolist") else value for value in values]
+    return [value.tolist() if hasattr(value, "tolist") else value for value in choices]
