@@ -26,6 +26,7 @@ from survforest.models.state import State
 from survforest.models.summary import Summary, format_p, format_value, listed
 
 _RISK_STEPS = 1000  # more steps would add time, and nothing to the ranking
+_MEDIAN_HAZARD = np.log(2) - 2e-12  # with the allowance for rounding of `median_time`
 _LARGEST_LOG = 700.0  # exp of this is just short of overflow
 
 
@@ -99,6 +100,14 @@ class CoxPH(Regression):
             return super().incidence_of(x, times)
         reached = np.searchsorted(self.unique_times_, times, "right")
         return cumulative_incidence(self._relative(x), self.hazard_jumps_, cause, reached)
+
+    def median_of(self, x: Floats) -> Floats:
+        if self.causes_:
+            return super().median_of(x)
+        with np.errstate(divide="ignore", over="ignore"):
+            needed = _MEDIAN_HAZARD / self._relative(x)[0]
+        steps = np.searchsorted(self._baselines.values[0], needed)
+        return np.append(self.unique_times_, np.inf)[steps]
 
     def summary(self) -> Summary:
         """Describe the data, the hazard ratios and the test of proportional hazards."""
