@@ -107,7 +107,7 @@ class CoxPH(Regression):
         with np.errstate(divide="ignore", over="ignore"):
             needed = _MEDIAN_HAZARD / self._relative(x)[0]
         steps = np.searchsorted(self._baselines.values[0], needed)
-        return np.append(self.unique_times_, np.inf)[steps]
+        return np.asarray(np.append(self.unique_times_, np.inf)[steps])
 
     def summary(self) -> Summary:
         """Describe the data, the hazard ratios and the test of proportional hazards."""

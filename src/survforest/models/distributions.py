@@ -44,7 +44,7 @@ def _extreme_log_area(u: Floats, scale: float) -> Floats:
     late = special.gammaln(1 + scale) + np.log(special.gammainc(scale, hazard))
     small = np.minimum(hazard, 1.0)  # where the incomplete gamma function can underflow
     early = scale * u - small + np.log(special.hyp1f1(1, 1 + scale, small))
-    return np.where(u < 0, early, late)
+    return np.asarray(np.where(u < 0, early, late))
 
 
 def _normal_log_survival(u: Floats) -> Floats:
