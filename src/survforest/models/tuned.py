@@ -97,7 +97,8 @@ class TunedForest(SurvivalModel):
     def results_(self) -> pd.DataFrame:
         """A row per cell: its settings, its score, and its paired distance from the winner."""
         cells = pd.DataFrame(self.cells_, dtype=object)  # so that None does not become NaN
-        return cells.infer_objects().assign(
+        typed = cells.apply(lambda column: column if column.hasnans else column.infer_objects())
+        return typed.assign(
             score=self.scores_,
             difference=self.scores_ - self.scores_.min(),
             difference_se=self.difference_errors_,
