@@ -8,8 +8,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Literal, TypeVar
+from functools import partial
+from typing import Any, Literal, TypeVar
 
+from survforest.cluster import active_client, cluster_threads, on_cluster
 from survforest.errors import InputError
 
 Shared = TypeVar("Shared")
@@ -35,6 +37,17 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, (cores or 1) + 1 + int(n_jobs))
 
 
+def worker_count(n_jobs: int | None) -> int:
+    """Return how many portable batches run at once, here or on the cluster."""
+    client = cluster_for(n_jobs)
+    return thread_count(n_jobs) if client is None else cluster_threads(client)
+
+
+def cluster_for(n_jobs: int | None) -> Any:
+    """Return the Dask client that takes portable batches, or None. As in joblib, 1 stays here."""
+    return None if n_jobs == 1 or getattr(_worker, "busy", False) else active_client()
+
+
 def batches_of(total: int, size: int) -> list[range]:
     """Cut range(total) into consecutive ranges of at most `size`."""
     size = max(1, size)
@@ -49,13 +62,17 @@ def run_batches(
     n_jobs: int | None,
     progress: Progress = False,
     label: str = "",
+    portable: bool = False,
 ) -> Iterator[Result]:
     """Yield `work(shared, batch)` for each batch, in order, whatever the number of threads.
 
     Ctrl-C is heard between batches, so keep each to a fraction of a second where you can.
+    A `portable` job may run on a cluster: it changes nothing in `shared`, and all of it pickles.
     """
     threads = min(thread_count(n_jobs), len(batches))
-    if threads > 1:
+    if portable and (client := cluster_for(n_jobs)) is not None:
+        results = on_cluster(client, partial(_as_worker, work), shared, batches)
+    elif threads > 1:
         results = _on_threads(work, shared, batches, threads)
     else:
         results = (work(shared, batch) for batch in batches)
@@ -65,14 +82,23 @@ def run_batches(
             yield result
 
 
+def _as_worker(work: Callable[[Shared, range], Result], shared: Shared, batch: range) -> Result:
+    """Run a batch with its inner work kept on this thread, since the others are busy too."""
+    _worker.busy = True
+    try:
+        return work(shared, batch)
+    finally:
+        _worker.busy = False
+
+
 def _on_threads(
     work: Callable[[Shared, range], Result], shared: Shared, batches: Sequence[range], threads: int
 ) -> Iterator[Result]:
-    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "busy", True))
+    pool = ThreadPoolExecutor(threads)
     in_flight: deque[Future[Result]] = deque()
     try:
         for batch in batches:
-            in_flight.append(pool.submit(work, shared, batch))
+            in_flight.append(pool.submit(_as_worker, work, shared, batch))
             if len(in_flight) >= _IN_FLIGHT_PER_THREAD * threads:
                 yield _await(in_flight.popleft())
         while in_flight:

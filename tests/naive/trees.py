@@ -161,8 +161,12 @@ class Grower:
         return [node, *self.grow(rows[left], depth + 1), *self.grow(rows[~left], depth + 1)]
 
     def in_order(self, rows):
-        slots = np.searchsorted(self.times, rows.time, "right")
-        return rows[np.lexsort((np.where(rows.status, rows.status, 999), slots))]
+        return rows[np.lexsort((np.where(rows.status, rows.status, 999), self.slots(rows)[0]))]
+
+    def slots(self, rows):
+        """Count the forest's times up to each exit and entry: 0 if none lies in between."""
+        slots = np.searchsorted(self.times, [rows.time, rows.entry], "right")
+        return slots * (slots[0] > slots[1])
 
     def redraw_outcomes(self, rows):
         for field, unknown in zip(("time", "status"), self.unknown, strict=False):
@@ -255,7 +259,7 @@ class Grower:
 
     def distinct(self, rows, values):
         """List the values in order of first appearance, where a late row appears at its entry."""
-        exits, entries = np.searchsorted(self.times, [rows.time, rows.entry], "right")
+        exits, entries = self.slots(rows)
         order = np.lexsort((rows.number * (entries > 0), np.where(entries, entries + 0.5, exits)))
         return list(dict.fromkeys(values[order]))
 

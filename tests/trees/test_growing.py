@@ -99,3 +99,13 @@ def test_level_lists_outgrow_their_first_buffer():
     forest.fit(X, sf.Surv(rng.random(600), np.ones(600)))
     assert forest.nodes_.levels.size > 2 * len(X)
     assert_trees_equal_twins(forest)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_large_nodes_with_start_stop_rows(seed):
+    rng = np.random.default_rng(seed)
+    X, time, status = random_table(rng, 400)
+    status *= rng.integers(1, 2 + seed % 2, 400)
+    y = sf.Surv(time, status, entry=time * rng.uniform(0.5, 1, 400), censored=0)
+    forest = forest_with("logrank", mtry=4, max_depth=2, min_leaf_rows=5, random_state=seed)
+    assert_trees_equal_twins(forest.fit(X, y))

@@ -71,6 +71,12 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, LANES)(order))
 
 
+def _call_llvm(builder: Any, name: str, result: Any, value: Any) -> Any:
+    shape = ir.FunctionType(result, [value.type])
+    function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}")
+    return builder.call(function, [value])
+
+
 @_operation
 def load(typing: Any, array: Any, start: Any) -> Any:
     """Return the eight values of a contiguous array from `start`."""
@@ -134,6 +140,24 @@ def maximum(typing: Any, left: Any, right: Any) -> Any:
     return _picker(">", left)
 
 
+def _reducer(name: str, integers: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = _call_llvm(builder, f"vector.reduce.{name}.v{LANES}i32", _INDEX, args[0])
+        return builder.sext(value, ir.IntType(64))
+
+    return types.int64(integers), generate
+
+
+@_operation
+def least(typing: Any, integers: Any) -> Any:
+    return _reducer("smin", integers)
+
+
+@_operation
+def greatest(typing: Any, integers: Any) -> Any:
+    return _reducer("smax", integers)
+
+
 @_operation
 def all_at_least(typing: Any, integers: Any, floors: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -159,9 +183,7 @@ def total(typing: Any, floats: Any) -> Any:
 @_operation
 def sqrt(typing: Any, floats: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        shape = ir.FunctionType(args[0].type, [args[0].type])
-        name = f"llvm.sqrt.v{LANES}f{floats.dtype.bitwidth}"
-        return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args)
+        return _call_llvm(builder, f"sqrt.v{LANES}f{floats.dtype.bitwidth}", args[0].type, args[0])
 
     return floats(floats), generate
 
@@ -182,3 +204,15 @@ def to_float32(typing: Any, integers: Any) -> Any:
 def to_int32(typing: Any, floats: Any) -> Any:
     """Round towards zero."""
     return _converter("fptosi", floats, types.int32)
+
+
+@_operation
+def pick(typing: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """Choose between two whole numbers, and stop LLVM from making a branch of a coin toss."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        choice = builder.select(*args)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return types.int64(types.boolean, types.int64, types.int64), generate

@@ -53,7 +53,8 @@ def make_table(
     weights = np.ones(rows.size, np.int32)
     if outcome.entry is not None:
         entry_slots = _slots(times, outcome.entry)
-        late = np.flatnonzero(entry_slots)
+        slots[slots == entry_slots] = 0  # at risk at none of the times
+        late = np.flatnonzero(entry_slots * slots)
         rows, slots = np.r_[rows, late], np.r_[slots, entry_slots[late]]
         status, weights = np.r_[status, np.zeros_like(late)], np.r_[weights, -weights[late]]
 

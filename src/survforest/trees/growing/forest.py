@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from survforest.dtypes import Array, Bools, Floats, Seeds
-from survforest.parallel import Progress, batches_of, run_batches, thread_count
+from survforest.parallel import Progress, batches_of, run_batches, worker_count
 from survforest.resampling import Sampler
 from survforest.trees.growing.tree import Grown, grow_trees, make_grown, make_work
 from survforest.trees.layout import Leaves, Nodes, starts_of
@@ -49,14 +49,20 @@ def grow_forest(
     progress: Progress,
 ) -> tuple[Nodes, Leaves, Bools]:
     """Return the trees, and for each seed whether its sample gave one."""
-    n_items, threads = table.items.size, thread_count(n_jobs)
+    n_items, threads = table.items.size, worker_count(n_jobs)
     cells = n_items * settings.mtry * (1 + n_items // 100 if settings.rule == CONSERVE else 1)
     even_share = seeds.size if threads == 1 else -(-seeds.size // (8 * threads))
     batch_size = max(1, min(_CELLS_PER_BATCH // cells, even_share))
     job = _Job(table, sampler, settings, predictor_weights, seeds, batch_size)
     batches = batches_of(seeds.size, batch_size)
     parts = run_batches(
-        _grow_batch, job, batches, n_jobs=n_jobs, progress=progress, label="Growing trees"
+        _grow_batch,
+        job,
+        batches,
+        n_jobs=n_jobs,
+        progress=progress,
+        label="Growing trees",
+        portable=True,
     )
     piles = [_Pile() for _ in Grown._fields]
     for part, batch in zip(parts, batches, strict=True):

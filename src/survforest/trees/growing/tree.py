@@ -8,6 +8,7 @@ from survforest.dtypes import Array, Bools, Bytes, Floats, Ints, Ints32, Seeds
 from survforest.jit import inlined, kernel, subkernel
 from survforest.resampling import Sampler, below, draw_units
 from survforest.trees.growing.outcome_gaps import redraw_outcomes
+from survforest.trees.lanes import pick
 from survforest.trees.layout import LEAF
 from survforest.trees.sorting import Sorter, key_of, pair, position_of, sort_pairs
 from survforest.trees.splitting.candidates import start_tree
@@ -165,8 +166,8 @@ def _partition(items: Array, goes_left: Bools, daughters: Array) -> tuple[int, i
         left_draws += max(items[index].weight, 0) * goes_left[index]
     left, right = 0, n_left
     for index in range(items.size):
-        to_left = np.int64(goes_left[index])
-        daughters[np.uint64(right + (left - right) * to_left)] = items[index]
+        to_left = goes_left[index]
+        daughters[np.uint64(pick(to_left, left, right))] = items[index]
         left, right = left + to_left, right + 1 - to_left
     return n_left, left_draws
 

@@ -5,6 +5,7 @@ import numpy as np
 from survforest.dtypes import Array, Bytes, Floats, Ints32
 from survforest.jit import inlined, kernel, subkernel
 from survforest.resampling import first_above, is_out_of_bag
+from survforest.trees.lanes import pick
 from survforest.trees.layout import LEAF, Nodes
 
 EVERY_ROW = np.empty((0, 0), np.uint8)  # in place of the out-of-bag bits
@@ -64,6 +65,6 @@ def _find_leaves(
                 row, node = rows[place], reached[place]
                 value = columns[np.uint32(predictors[node]), np.uint64(first_row + row)]
                 left = goes_left(nodes, tree, root + node, value)
-                node = np.uint32(rights[node] + (node + 1 - rights[node]) * left)
+                node = np.uint32(pick(left, node + 1, rights[node]))
                 rows[count], reached[count], leaves[row] = row, node, rights[node]
                 count += predictors[node] != LEAF

@@ -10,7 +10,7 @@ from survforest.trees.splitting.terms import Terms, add_cause
 
 MOST_LEVELS = 32  # more would need over 2³¹ rows in the node
 # A level's row of sums starts with its V against each other level.
-_U, _V, _FIRST_TERM, _DRAWS, _EVENTS, _WIDTH = range(MOST_LEVELS, MOST_LEVELS + 6)
+_U, _V, _FIRST_TERM, _DRAWS, _EVENTS, _MOVED, _WIDTH = range(MOST_LEVELS, MOST_LEVELS + 7)
 _LEFT = MOST_LEVELS  # the row that holds the left daughter's sums
 
 
@@ -64,9 +64,9 @@ def best_division(
             left[_V] += sign * change
             for column in (_U, _FIRST_TERM, _DRAWS, _EVENTS):
                 left[column] += sign * own[column]
-            # Sums drift as levels come and go, so the moved level sets the scale of noise too.
-            first_term = left[_FIRST_TERM] + own[_FIRST_TERM]
-            score = add_cause(score, left[_U], left[_V], first_term)
+            # Sums drift as levels come and go, so noise is judged against all that has moved.
+            left[_MOVED] += own[_FIRST_TERM]
+            score = add_cause(score, left[_U], left[_V], left[_FIRST_TERM] + 1e-5 * left[_MOVED])
         left_draws, left_events = sums[0, _LEFT, _DRAWS], sums[0, _LEFT, _EVENTS]
         if (
             score >= best.score

@@ -11,7 +11,17 @@ import numpy as np
 from survforest.dtypes import Array, Bools, Ints32, Seeds
 from survforest.jit import inlined, subkernel
 from survforest.resampling import bits_at, draw_into_place, first_above, next_bits, unit_interval
-from survforest.trees.lanes import LANES, load, maximum, minimum, splat, store
+from survforest.trees.lanes import (
+    LANES,
+    greatest,
+    least,
+    load,
+    maximum,
+    minimum,
+    pick,
+    splat,
+    store,
+)
 from survforest.trees.table import MISSING
 
 _MOST_ORDERS = 8
@@ -32,11 +42,20 @@ def make_distinct(n_items: int, n_keys: int) -> Distinct:
 @inlined
 def read_ranks(items: Array, ranks: Ints32, keys: Ints32) -> tuple[int, int, bool]:
     """Fill the keys. Return the lowest and highest observed, and whether any is missing."""
-    low, high, signs = np.uint32(MISSING), np.int32(MISSING), np.int32(0)
-    for index in range(items.size):
-        rank = keys[index] = ranks[items[index].place]
-        low, high, signs = min(low, np.uint32(rank)), max(high, rank), np.int32(signs | rank)
-    return np.int64(low), np.int64(high), signs < 0  # type: ignore[return-value]
+    count = items.size
+    for index in range(count):
+        keys[index] = ranks[items[index].place]
+    store(keys, count, splat(keys[0]))
+    lowest = highest = load(keys, 0)
+    for start in range(LANES, count, LANES):
+        lowest, highest = minimum(lowest, load(keys, start)), maximum(highest, load(keys, start))
+    low, high = least(lowest), greatest(highest)
+    if low != MISSING:
+        return low, high, False
+    low = high
+    for index in range(count):
+        low = min(low, pick(keys[index] == MISSING, high, keys[index]))
+    return low, high, True
 
 
 @subkernel

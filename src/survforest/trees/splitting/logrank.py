@@ -6,6 +6,7 @@ import numpy as np
 
 from survforest.dtypes import Array, Floats, Ints32
 from survforest.jit import inlined
+from survforest.trees.lanes import pick
 from survforest.trees.sorting import Sorter, key_of, pair, position_of, sort_pairs
 from survforest.trees.splitting.leaf_size import keys_with_events
 from survforest.trees.splitting.screen import Ceilings, worth_scanning
@@ -107,10 +108,9 @@ def _score_stretch(
             key, time = keys[index], terms.time_of[index]
             member[count], sums[4 * count], sums[4 * count + 1] = index, base_weight, base_paired
             count += (base_key < key) & (key <= last_key)
-            in_base = np.int32(key <= base_key)
-            drawn = items[index].weight * in_base
+            drawn = pick(key <= base_key, items[index].weight, 0)
             weight = float(drawn)
-            u += residual[index] * in_base
+            u += residual[index] * min(abs(weight), 1.0)
             v += weight * (linear[time] - 2 * base_paired - weight * paired[time])
             first_term += abs(weight) * linear[time]
             base_paired += weight * paired[time]

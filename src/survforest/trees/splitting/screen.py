@@ -9,7 +9,7 @@ One pass drops a node's items into buckets by key, without sorting. For the cuts
   means (Chebyshev's sum inequality). Six spans bring that floor within a few percent of V.
 
 An item's share of each span's mean is its profile: whole numbers, rounded down, so that sums are
-exact. With late entry risk sets also grow, so there V gets the floor 0 and every cut is scanned.
+exact. With late entry risk sets also grow, so there the floor comes from `anchors`.
 """
 
 from typing import NamedTuple
@@ -33,6 +33,7 @@ from survforest.trees.lanes import (
     total,
     with_lane,
 )
+from survforest.trees.splitting.anchors import fill_floors
 from survforest.trees.splitting.settings import TIE_MARGIN, Cut, Settings
 from survforest.trees.splitting.terms import Terms
 
@@ -42,6 +43,7 @@ NO_KEY = 2**31 - 1
 _DRAWS, _EVENTS, _FIRST_SPAN = 0, 1, 2  # the lanes of a profile
 _SPAN_ENDS = (0.3, 0.55, 0.74, 0.88, 0.96, 1.0)  # shorter late, where risk sets shrink fastest
 _ROUNDING = 1e-4  # far above the error of the float32 steps
+_BUCKETS_PER_ROOT = 4.5  # of the items: the fastest of 3, 4.5, 6 and 8
 _MOST_BUCKETS = 4096
 
 
@@ -57,6 +59,8 @@ class Tallies(NamedTuple):
     bucket_of: Ints32  # by item
     profiles: Ints32  # buckets × lanes
     residuals: Floats  # buckets × (positive, negative)
+    floor: Floats  # this and the next are for `anchors`, which clears them itself
+    slack: Floats
 
 
 class Ceilings(NamedTuple):
@@ -76,7 +80,8 @@ def make_profiles(n_items: int, n_causes: int) -> Profiles:
 
 def make_tallies(n_items: int) -> Tallies:
     profiles = np.zeros(_MOST_BUCKETS * LANES, np.int32)
-    return Tallies(np.empty(n_items + LANES, np.int32), profiles, np.zeros(2 * _MOST_BUCKETS))
+    bucket_of, residuals = np.empty(n_items + LANES, np.int32), np.zeros(2 * _MOST_BUCKETS)
+    return Tallies(bucket_of, profiles, residuals, *np.empty((2, _MOST_BUCKETS)))
 
 
 def make_ceilings() -> Ceilings:
@@ -91,9 +96,7 @@ def worth_scanning(best: Cut) -> float:
 
 
 @inlined
-def fill_profiles(
-    items: Array, draws: int, n_times: int, has_entry: bool, terms: Terms, profiles: Profiles
-) -> None:
+def fill_profiles(items: Array, draws: int, n_times: int, terms: Terms, profiles: Profiles) -> None:
     unit = 1 << 30
     while unit * draws > 1 << 30:  # a power of two is exact as a float32
         unit >>= 1
@@ -108,7 +111,7 @@ def fill_profiles(
             ends = with_lane(ends, _FIRST_SPAN + span, end)
             start = end
         slopes = units / maximum(ends - starts, splat(np.float32(1e-25)))
-        factors = zero if has_entry else (ends - starts) / (units * units)
+        factors = (ends - starts) / (units * units)
         store(profiles.factors, cause * LANES, with_lane(with_lane(factors, _DRAWS, 0), _EVENTS, 0))
 
         by_item, sums = profiles.by_item[cause], splat(np.int32(0))
@@ -128,7 +131,7 @@ def assign_buckets(keys: Ints32, count: int, low: int, high: int, bucket_of: Int
 
     U wanders like the root of the smaller daughter's size, so buckets narrow towards both ends.
     """
-    n_buckets = min(int(6.0 * np.sqrt(count)), _MOST_BUCKETS)
+    n_buckets = min(int(_BUCKETS_PER_ROOT * np.sqrt(count)), _MOST_BUCKETS)
     lows = splat(np.int32(low))
     if high - low < n_buckets:
         for start in range(0, count, LANES):
@@ -144,18 +147,19 @@ def assign_buckets(keys: Ints32, count: int, low: int, high: int, bucket_of: Int
 
 @inlined
 def screen(
+    items: Array,
     keys: Ints32,
-    count: int,
     n_buckets: int,
+    has_entry: bool,
     settings: Settings,
-    residuals: Floats,
+    terms: Terms,
     profiles: Profiles,
     tallies: Tallies,
     ceilings: Ceilings,
     shelf: int,
 ) -> float:
     """Fill row `shelf` of the ceilings, and return the highest."""
-    bucket_of, bucket_profiles, bucket_residuals = tallies
+    bucket_of, bucket_profiles, bucket_residuals, floor, slack = tallies
     score, draws_through = ceilings.score[shelf], ceilings.draws_through[shelf]
     first_key, last_key = ceilings.first_key[shelf], ceilings.last_key[shelf]
     nothing = splat(np.int32(0))
@@ -167,9 +171,12 @@ def screen(
     needed = with_lane(needed, _EVENTS, settings.nodesize)
 
     highest = -1.0
-    for cause in range(residuals.shape[0]):
-        by_item, residual = profiles.by_item[cause], residuals[cause]
-        for index in range(count):
+    for cause in range(terms.residual.shape[0]):
+        if has_entry:
+            linear, paired = terms.linear[cause], terms.paired[cause]
+            fill_floors(items, bucket_of, n_buckets, terms.time_of, linear, paired, floor, slack)
+        by_item, residual = profiles.by_item[cause], terms.residual[cause]
+        for index in range(items.size):
             bucket, key, value = np.uint32(bucket_of[index]), keys[index], residual[index]
             tally = load(bucket_profiles, bucket * LANES) + load(by_item, index * LANES)
             store(bucket_profiles, bucket * LANES, tally)
@@ -192,7 +199,10 @@ def screen(
             least_left = left - inside * splat(mixed)
             if all_at_least(minimum(left, whole - least_left), needed):
                 most_u = max(u - loss * mixed, gain * mixed - u)
-                least_v = total(factors * to_float32(least_left) * to_float32(whole - left))
+                if has_entry:
+                    least_v = max(floor[bucket] - slack[bucket] * mixed, 0.0)
+                else:
+                    least_v = total(factors * to_float32(least_left) * to_float32(whole - left))
                 score[bucket] += most_u * most_u / (least_v + 1e-30)
                 highest = max(highest, score[bucket])
             else:

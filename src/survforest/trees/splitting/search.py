@@ -52,7 +52,7 @@ from survforest.trees.splitting.settings import (
     Settings,
     no_cut,
 )
-from survforest.trees.splitting.terms import Terms, fill_terms, make_terms
+from survforest.trees.splitting.terms import Terms, fill_terms, join_residuals, make_terms
 from survforest.trees.table import Table
 
 
@@ -115,9 +115,11 @@ def find_split(
     n_times = fill_terms(items, rule, search.terms)
     if n_times < max(1, settings.nodesize):
         return -1
+    if table.has_entry:
+        join_residuals(items, table.row_of, search.terms)
     screened = rule != CONSERVE and rule != RANDOM
     if screened:
-        fill_profiles(items, draws, n_times, table.has_entry, search.terms, search.profiles)
+        fill_profiles(items, draws, n_times, search.terms, search.profiles)
 
     best, chosen = no_cut(), -1
     log_p = least_log_p = np.inf
@@ -184,11 +186,12 @@ def find_split(
                 n_buckets = assign_buckets(keys, count, low, high, search.tallies.bucket_of)
                 shelves.n_buckets[n_waiting] = n_buckets
                 shelves.highest[n_waiting] = screen(
+                    items,
                     keys,
-                    count,
                     n_buckets,
+                    table.has_entry,
                     settings,
-                    search.terms.residual,
+                    search.terms,
                     search.profiles,
                     search.tallies,
                     search.ceilings,

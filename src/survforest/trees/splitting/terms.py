@@ -17,6 +17,7 @@ import numpy as np
 
 from survforest.dtypes import Array, Floats, Ints32
 from survforest.jit import inlined
+from survforest.trees.lanes import pick
 from survforest.trees.splitting.settings import LOGRANK
 
 NOISE = 1e-10  # V is a difference: below this share of its first term it is rounding error
@@ -30,25 +31,26 @@ class Terms(NamedTuple):
     residual: Floats  # causes × items: w (δ − H)
     linear: Floats  # causes × event times: A
     paired: Floats  # causes × event times: B
+    carried: Floats  # by row; all zero between calls
 
 
 def make_terms(n_items: int, n_causes: int) -> Terms:
     size = n_items + 2
     gone_before, dead_by = np.empty((2, size), np.int32)
     residual, linear, paired = np.empty((3, n_causes, size))
-    time_of = np.empty(size, np.uint32)
-    return Terms(time_of, gone_before, dead_by, np.empty(size), residual, linear, paired)
+    time_of, hazard, carried = np.empty(size, np.uint32), np.empty(size), np.zeros(size)
+    return Terms(time_of, gone_before, dead_by, hazard, residual, linear, paired, carried)
 
 
 @inlined
 def fill_terms(items: Array, rule: int, terms: Terms) -> int:
     """Describe a node, and return its number of event times."""
-    time_of, gone_before, dead_by, hazard, residual, linear, paired = terms
+    time_of, gone_before, dead_by, hazard, residual, linear, paired, _ = terms
     n_times, weight, last_slot = 0, 0, -1
     for index in range(items.size):
         item = items[index]
         gone_before[n_times + 1] = weight  # stands only if this item opens a new time
-        n_times += (item.status > 0) & (item.slot != last_slot)
+        n_times += pick(item.slot != last_slot, min(item.status, 1), 0)
         time_of[index] = n_times
         weight += item.weight
         last_slot = item.slot
@@ -56,7 +58,7 @@ def fill_terms(items: Array, rule: int, terms: Terms) -> int:
     for cause in range(residual.shape[0]):
         dead = dead_by[0] = 0
         for index in range(items.size):
-            dead += items[index].weight * (items[index].status == cause + 1)
+            dead += pick(items[index].status == cause + 1, items[index].weight, 0)
             dead_by[time_of[index]] = dead
 
         h = a = b = hazard[0] = linear[cause, 0] = paired[cause, 0] = 0.0
@@ -71,7 +73,7 @@ def fill_terms(items: Array, rule: int, terms: Terms) -> int:
 
         for index in range(items.size):
             item = items[index]
-            died = item.weight * (item.status == cause + 1)
+            died = pick(item.status == cause + 1, item.weight, 0)
             residual[cause, index] = died - item.weight * hazard[time_of[index]]
 
     if rule != LOGRANK:
@@ -82,6 +84,17 @@ def fill_terms(items: Array, rule: int, terms: Terms) -> int:
             linear[0, time] = squares / (weight - 1)
             paired[0, time] = linear[0, time] / weight
     return n_times
+
+
+@inlined
+def join_residuals(items: Array, row_of: Ints32, terms: Terms) -> None:
+    """Move each entry's residual to its row's exit. They mostly cancel, which helps the screen."""
+    for cause in range(terms.residual.shape[0]):
+        for index in range(items.size):
+            row = row_of[items[index].place]
+            joined = terms.carried[row] + terms.residual[cause, index]
+            terms.residual[cause, index] = joined * min(max(items[index].weight, 0), 1)
+            terms.carried[row] = joined - terms.residual[cause, index]
 
 
 @inlined
