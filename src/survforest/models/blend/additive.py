@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from survforest.curves.blas import one_blas_thread
 from survforest.curves.partial_likelihood import PartialLikelihood
 from survforest.data.cohort import Cohort
 from survforest.data.schema import Schema
@@ -14,7 +15,8 @@ from survforest.models.blend.folds import FOLDS, Folds, unit_weights
 from survforest.models.blend.ridge import RidgeCox
 from survforest.models.state import State, require
 
-_PENALTIES = 0.3 * 3.0 ** np.arange(7)  # per column
+_PENALTIES = 0.3 * 3.0 ** np.arange(7)  # per unit of the columns' total variance
+_BOLDNESS = 0.4  # averaging with the forest shrinks too, so the best penalty alone is too heavy
 _LARGEST_EFFECT = 1e6  # far past any fit, and small enough that sums stay finite
 _WIDEST_SCORE = 100.0
 
@@ -25,6 +27,7 @@ class AdditiveCox(NamedTuple):
     penalty: float
 
     @staticmethod
+    @one_blas_thread
     def fit(cohort: Cohort, folds: Folds, times: Floats) -> "AdditiveCox":
         basis, weights = Basis.learn(cohort.x, cohort.schema), unit_weights(cohort)
         z = basis.columns(cohort.x)
@@ -32,12 +35,13 @@ class AdditiveCox(NamedTuple):
         if folds.sample.size < len(cohort):
             trial = RidgeCox(z[:, folds.sample], cohort.outcome.take(folds.sample))
         training = folds.training_weights(weights)[:, folds.sample]
-        penalty = _best_penalty(trial, max(1, len(z)) * _PENALTIES, training, weights[folds.sample])
+        penalty = _BOLDNESS * _best_penalty(trial, training, weights[folds.sample])
         coef = ridge.by_column(ridge.fit(weights[None], np.array([penalty])))[0]
         likelihood = PartialLikelihood((coef @ z)[:, None], cohort.outcome, weights)
         baseline = likelihood.baseline(np.ones(1)).at(times) * np.exp(-likelihood.centre[0])
         return AdditiveCox(basis.effects(coef), baseline, penalty)
 
+    @one_blas_thread
     def refit_by_fold(self, cohort: Cohort, folds: Folds) -> list[Effects]:
         """Return the effects learned without each fold."""
         basis = Basis.learn(cohort.x, cohort.schema)
@@ -68,8 +72,9 @@ class AdditiveCox(NamedTuple):
         return AdditiveCox(effects, baseline, state.number("penalty", 1e-9))
 
 
-def _best_penalty(ridge: RidgeCox, penalties: Floats, training: Floats, weights: Floats) -> float:
+def _best_penalty(ridge: RidgeCox, training: Floats, weights: Floats) -> float:
     """Score each fold by what its rows add to the partial likelihood of the rows it was fit on."""
+    penalties = max(ridge.total_variance, 0.1) * _PENALTIES
     training = np.tile(training, (penalties.size, 1))
     coef = ridge.fit(training, np.repeat(penalties, FOLDS))
     added = ridge.loglik(coef, np.tile(weights, (len(coef), 1))) - ridge.loglik(coef, training)

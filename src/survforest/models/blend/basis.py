@@ -7,17 +7,23 @@ import numpy as np
 from survforest.data.limits import require_memory
 from survforest.data.schema import Schema
 from survforest.dtypes import Floats, Ints
+from survforest.jit import kernel
 from survforest.models.blend.effects import Effects, level_starts
+from survforest.trees.table import as_columns
 
 N_KNOTS = 15
 _ROWS_BEYOND_KNOTS = 2  # at each end
 _CLIP = 3.0  # standard deviations
+_BEND = 0.7  # a smaller column is penalised more
 _MOST_LEVELS = 64  # of one factor; its rarer levels share one effect
 
 
 @dataclass(frozen=True)
 class Basis:
-    """Each number gives a column for each of its shapes, and each common level an indicator."""
+    """A number gives a column for each of its shapes, and a common level an indicator.
+
+    The last shape is the indicator of a missing value, for any predictor that has one.
+    """
 
     knots: Floats  # predictors × knots
     shapes: Floats  # shapes × predictors × heights, as in Effects
@@ -30,8 +36,11 @@ class Basis:
     def learn(x: Floats, schema: Schema) -> "Basis":
         level_start = level_starts(schema)
         is_factor = np.diff(level_start) > 0
-        knots, shapes = _lines(x)
-        knots[is_factor], shapes[:, is_factor] = 0.0, 0.0
+        knots, lines = _lines(x)
+        knots[is_factor], lines[:, is_factor] = 0.0, 0.0
+        shapes = np.zeros((len(lines) + 1, len(knots), N_KNOTS + 1))
+        shapes[:-1] = lines[:, :, [*range(N_KNOTS), N_KNOTS // 2]]  # a gap starts at the median
+        shapes[-1, np.isnan(x).any(axis=0), -1] = 1.0
         used = [np.flatnonzero(np.ptp(shape, axis=1) > 0) for shape in shapes]
         levels, shares = [np.empty(0, np.int64)], [np.empty(0)]
         for factor in np.flatnonzero(is_factor):
@@ -84,33 +93,53 @@ class Basis:
 
 
 def _lines(x: Floats) -> tuple[Floats, Floats]:
-    """Return knots at quantiles, and two shapes on them: the value, and its normal score."""
+    """Return knots at quantiles, and on them the value, its normal score and a V at the median."""
     from scipy.special import ndtr, ndtri
 
-    ordered = np.sort(x.T, axis=1)
+    ordered = np.sort(as_columns(x), axis=1)
     counts = np.maximum(1, len(x) - np.isnan(ordered).sum(axis=1, keepdims=True))
-    reach = ndtri(np.minimum((_ROWS_BEYOND_KNOTS + 0.5) / counts, 0.1))
-    shares = ndtr(reach * np.linspace(1, -1, N_KNOTS))
-    knots = np.nan_to_num(np.take_along_axis(ordered, (shares * counts).astype(np.int64), axis=1))
-
-    # The share of the rows that lies nearest to each knot, and the mid-rank of tied knots.
+    # Predictors with equally many values share their quantiles.
+    distinct, kind = np.unique(counts[:, 0], return_inverse=True)
+    reach = ndtri(np.minimum((_ROWS_BEYOND_KNOTS + 0.5) / distinct, 0.1))
+    shares = ndtr(np.outer(reach, np.linspace(1, -1, N_KNOTS)))
     edges = np.pad((shares[:, 1:] + shares[:, :-1]) / 2, [(0, 0), (1, 1)], constant_values=(0, 1))
-    mass = np.diff(edges)
-    rank = np.empty_like(knots)
-    for knot in range(N_KNOTS):
-        at = knots[:, [knot]]
-        rank[:, knot] = ((ordered < at).sum(axis=1) + (ordered <= at).sum(axis=1)) / 2
-    scores = ndtri(np.maximum(rank, 0.5) / counts)
-    scores[(np.diff(knots / 2) > 0).sum(axis=1) < 2] = 0.0  # two values have only one shape
+    mass = np.diff(edges)[kind]  # the share of the rows that is nearest to each knot
+    places = (shares[kind] * counts).astype(np.int64)
+    knots = np.nan_to_num(np.take_along_axis(ordered, places, axis=1))
+    ranks = np.empty_like(knots)
+    _fill_mid_ranks(ordered, places, ranks)
 
     span = knots[:, -1:] / 2 - knots[:, :1] / 2
-    values = (knots / 2 - knots[:, :1] / 2) / np.where(span > 0, span, 1.0)
-    shapes = np.stack([np.clip(_standard(values, mass), -_CLIP, _CLIP), _standard(scores, mass)])
-    return knots, np.concatenate([shapes, shapes[:, :, [N_KNOTS // 2]]], axis=2)
+    shares_of_span = (knots / 2 - knots[:, :1] / 2) / np.where(span > 0, span, 1.0)
+    values = np.clip(_standard(shares_of_span, mass), -_CLIP, _CLIP)
+    scores = _standard(ndtri(ranks / counts), mass)
+    two_valued = (knots[:, 1:] > knots[:, :-1]).sum(axis=1) < 2
+    values[two_valued], scores[two_valued] = _centred(shares_of_span, mass)[two_valued], 0.0
+    return knots, np.stack([values, scores, _BEND * _centred(np.abs(scores), mass)])
+
+
+def _centred(heights: Floats, mass: Floats) -> Floats:
+    heights = heights - heights[:, :1]  # so that a constant is exactly 0
+    return np.asarray(heights - np.vecdot(mass, heights)[:, None])
 
 
 def _standard(heights: Floats, mass: Floats) -> Floats:
-    heights = heights - heights[:, :1]  # so that a constant is exactly 0
-    centred = heights - (mass * heights).sum(axis=1, keepdims=True)
-    spread = np.sqrt((mass * centred**2).sum(axis=1, keepdims=True))
+    centred = _centred(heights, mass)
+    spread = np.sqrt(np.vecdot(mass, centred**2))[:, None]
     return np.asarray(centred / np.where(spread > 0, spread, 1.0))
+
+
+@kernel
+def _fill_mid_ranks(ordered: Floats, places: Ints, ranks: Floats) -> None:
+    """Give each place the middle of its run of equal values."""
+    for predictor in range(len(ordered)):
+        values, first, end = ordered[predictor], 0, 0
+        for knot in range(places.shape[1]):
+            place = places[predictor, knot]
+            if place >= end:
+                first, end = place, place + 1
+                while first > 0 and values[first - 1] == values[place]:
+                    first -= 1
+                while end < values.size and values[end] == values[place]:
+                    end += 1
+            ranks[predictor, knot] = (first + end) / 2

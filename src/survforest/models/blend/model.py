@@ -34,6 +34,7 @@ class BlendedForest(SurvivalModel):
 
     The forest finds interactions and crossing hazards, and the Cox model smooth effects. Nothing
     needs tuning. The parameters are those of `RandomSurvivalForest`, and go to the forest.
+    Two defaults differ, for smoother trees: `nsplit` is 3, and `mtry` is √(2p) rounded up.
     """
 
     na_actions: ClassVar[tuple[str, ...]] = ("impute", "omit")
@@ -47,7 +48,7 @@ class BlendedForest(SurvivalModel):
         self,
         ntree: int = 1000,
         mtry: int | None = None,
-        nsplit: int = 0,
+        nsplit: int = 3,
         min_leaf_rows: int = 10,
         max_depth: int | None = None,
         sample_fraction: float | None = None,
@@ -135,7 +136,10 @@ class BlendedForest(SurvivalModel):
         return -self._area(self._blend(curves, scores), self.last_time_)
 
     def _fit(self, cohort: Cohort) -> None:
-        self.forest_ = RandomSurvivalForest(**self.params_).fit_cohort(cohort)
+        forest, n_predictors = RandomSurvivalForest(**self.params_), cohort.x.shape[1]
+        if forest.mtry is None and n_predictors:
+            forest.mtry = min(n_predictors, math.ceil(math.sqrt(2 * n_predictors)))
+        self.forest_ = forest.fit_cohort(cohort)
         weights = unit_weights(cohort)
         self.grid_ = grid = Grid.along(risk_sets(cohort.outcome, weights).kaplan_meier())
         self.cox_ = AdditiveCox.fit(cohort, self._folds, grid.times)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from survforest.curves.blas import one_blas_thread
 from survforest.data.outcome import Outcome
 from survforest.dtypes import Floats, Ints
 from survforest.metrics.follow_up import FollowUp
@@ -11,6 +12,7 @@ from survforest.metrics.horizon import settle_horizon
 from survforest.models.blend.grid import Grid
 
 POWERS = np.array([0.5, 0.75, 1.0, 1.25, 1.5, 1.8, 2.2])
+_USUAL_POWER = 1.3  # the best power is noisy, so it is averaged with this one
 _OVERALL_SHARE = 0.05  # of the overall hazard, added so that a hazard of 0 can move
 _EDGE = 1e-12  # how near a chance may come to 0 or 1
 _MATCHED = 1e-4
@@ -22,6 +24,7 @@ class Recalibration(NamedTuple):
     scale: Floats  # by time
 
     @staticmethod
+    @one_blas_thread
     def learn(
         curves: Floats, outcome: Outcome, weights: Floats, sample: Ints, grid: Grid
     ) -> "Recalibration":
@@ -35,7 +38,7 @@ class Recalibration(NamedTuple):
             follow_up = FollowUp.of(outcome, grid.times, weights, 1).take(sample)
             horizon = settle_horizon(None, outcome, weights, 1)
             widths = np.diff(np.minimum(grid.times, horizon), prepend=0.0) / horizon
-            power = _best_power(logs[sample], follow_up, widths, grid)
+            power = (_best_power(logs[sample], follow_up, widths, grid) + _USUAL_POWER) / 2
         return Recalibration(power, _scale(np.exp(power * logs[scored]), weights[scored], grid))
 
     def apply(self, curves: Floats, grid: Grid) -> Floats:

@@ -30,6 +30,7 @@ class RidgeCox:
         squares, axes = np.linalg.eigh(z.T @ z if wide else z @ z.T)
         kept = squares > 1e-10 * squares.max(initial=0.0)
         self._squares, self._axes = squares[kept], axes.T[kept]
+        self.total_variance = float(self._squares.sum()) / len(outcome)
         self._wide_z = z if wide else None
         self._turned = self._axes * np.sqrt(self._squares)[:, None] if wide else self._axes @ z
 

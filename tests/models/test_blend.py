@@ -1,0 +1,251 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import survforest as sf
+from survforest.curves.partial_likelihood import PartialLikelihood
+from survforest.curves.risk_sets import risk_sets
+from survforest.data.cohort import cohort_from_formula, cohort_from_xy
+from survforest.data.outcome import as_outcome
+from survforest.models.blend.basis import Basis
+from survforest.models.blend.folds import FOLDS, Folds
+from survforest.models.blend.grid import Grid
+from survforest.models.blend.recalibration import Recalibration
+from survforest.models.blend.ridge import RidgeCox
+from survforest.models.state import State
+from tests.naive import blend as naive
+
+PBC = "Surv(time, status == 2) ~ . - id"
+
+
+def blend(ntree=40, **params):
+    return sf.BlendedForest(ntree=ntree, **{"random_state": 1, "n_jobs": 1, **params})
+
+
+def outcome(rng, log_rate):
+    death = rng.exponential(np.exp(-np.asarray(log_rate)))
+    censoring = rng.exponential(3, death.size)
+    return sf.Surv(np.minimum(death, censoring), death <= censoring)
+
+
+def ipa(model, x, y):
+    times = np.linspace(0.05, 1.5, 30)
+    return sf.metrics.ipa(y, model.predict_survival(x, times), times)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_ridge_fits_match_newtons_method(seed):
+    rng = np.random.default_rng(seed)
+    n_rows, n_columns = rng.choice([12, 60]), rng.choice([1, 8, 90])
+    z = rng.standard_normal((n_rows, n_columns)) + rng.standard_normal((n_rows, 1))
+    time = np.ceil(rng.exponential(np.exp(-z[:, 0] / 2)) * rng.choice([2, 1000]))
+    rows = as_outcome(sf.Surv(time, rng.random(n_rows) < 0.7))
+    weights = rng.choice([0, 0.5, 1, 2.0], (3, n_rows))
+    penalties = z.var(axis=0).sum() * np.array([0.1, 2, 200])  # the blend's range
+
+    ridge = RidgeCox(z.T, rows)
+    on_axes = ridge.fit(weights, penalties)
+
+    fits = zip(ridge.by_column(on_axes), ridge.loglik(on_axes, weights), strict=True)
+    for (coef, loglik), weight, penalty in zip(fits, weights, penalties, strict=True):
+        likelihood = PartialLikelihood(z, rows, weight)
+        np.testing.assert_allclose(coef, likelihood.maximise(penalty).coef, atol=0.02)
+        assert loglik == pytest.approx(likelihood.loglik(coef), abs=1e-8)
+
+
+def test_effects_are_the_columns_times_the_coefficients(pbc):
+    cohort = cohort_from_formula(PBC + " - stage + factor(stage)", pbc)
+    basis = Basis.learn(cohort.x, cohort.schema)
+    z = basis.columns(cohort.x)
+    coef = np.random.default_rng(0).standard_normal(len(z))
+    effects = basis.effects(coef)
+    np.testing.assert_allclose(effects.score(cohort.x), coef @ z, atol=1e-10)
+    np.testing.assert_allclose(naive.score(effects, cohort.x), coef @ z, atol=1e-10)
+
+
+def test_a_number_is_seen_standardised_as_a_normal_score_and_as_a_bend():
+    rng = np.random.default_rng(0)
+    x = np.round(rng.gamma(6, size=(2000, 1)), 1)
+    cohort = cohort_from_xy(x, outcome(rng, np.zeros(2000)))
+    value, score, bend = Basis.learn(cohort.x, cohort.schema).columns(cohort.x)
+    normal = stats.norm.ppf((stats.rankdata(x) - 0.5) / 2000)
+    assert np.abs(value - np.clip(stats.zscore(x[:, 0]), -3, 3)).mean() < 0.03
+    assert np.abs(score - normal).mean() < 0.03
+    assert np.corrcoef(bend, np.abs(normal))[0, 1] > 0.99
+
+
+def test_curves_follow_the_definition_and_never_rise(pbc):
+    model = sf.fit(blend(), PBC, pbc)
+    x = model.cohort_.x
+    curves = model.survival_of(x, model.grid_.times)
+    np.testing.assert_allclose(curves, naive.survival(model, x), atol=1e-6)
+    assert (np.diff(model.predict_survival(pbc)) <= 0).all()
+    np.testing.assert_array_equal(model.predict(pbc), -model.predict_rmst(pbc, model.last_time_))
+
+
+def test_between_its_times_a_curve_falls_in_step_with_kaplan_meier(pbc312):
+    overall = risk_sets(as_outcome(sf.Surv(pbc312.time, pbc312.status == 2))).kaplan_meier()
+    grid, times = Grid.along(overall), np.arange(0.0, 5000, 7)
+    assert grid.times.size <= 32 < overall.times.size
+    curves = grid.read(np.array([grid.survival, (1 + grid.survival) / 2]), times)
+    np.testing.assert_allclose(curves, [overall.at(times), (1 + overall.at(times)) / 2])
+
+
+@pytest.mark.parametrize(("boldness", "low", "high"), [(0.5, 1.5, 1.8), (1.5, 0.9, 1.1)])
+def test_recalibration_stretches_timid_curves_and_matches_kaplan_meier(boldness, low, high):
+    rng = np.random.default_rng(0)
+    log_rate = rng.standard_normal(3000)
+    rows = as_outcome(outcome(rng, log_rate))
+    grid = Grid.along(risk_sets(rows).kaplan_meier())
+    curves = grid.survival ** np.exp(boldness * log_rate)[:, None]
+    learned = Recalibration.learn(curves, rows, np.ones(3000), np.arange(3000), grid)
+    assert low < learned.power < high
+    means = learned.apply(curves, grid).mean(axis=0)
+    np.testing.assert_allclose(means[:-1], grid.survival[:-1], atol=2e-3)
+
+
+def test_it_gains_on_smooth_effects_and_keeps_an_interaction():
+    rng = np.random.default_rng(0)
+    x, train, test = rng.standard_normal((2000, 6)), slice(400), slice(400, None)
+
+    def scores(y):
+        models = blend(100), sf.RandomSurvivalForest(100, random_state=1), sf.CoxPH()
+        return [ipa(model.fit(x[train], y[train]), x[test], y[test]) for model in models]
+
+    ours, forest, _ = scores(outcome(rng, x @ np.full(6, 0.4)))
+    assert ours > forest + 0.01
+    ours, forest, cox = scores(outcome(rng, 1.5 * x[:, 0] * x[:, 1]))
+    assert ours - cox > 0.8 * (forest - cox) > 0.04
+
+
+def test_the_out_of_bag_error_of_noise_is_a_half_even_with_copied_rows():
+    errors = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        x, y = rng.standard_normal((100, 150)), outcome(rng, np.zeros(100))
+        twice = np.repeat(np.arange(100), 2)
+        errors.append(blend().fit(x[twice], y[twice], groups=twice).oob_error_)
+    assert np.mean(errors) == pytest.approx(0.5, abs=0.05)
+
+
+def test_out_of_bag_figures_agree_and_survive_saving(pbc, tmp_path):
+    model, y = sf.fit(blend(), PBC, pbc), sf.Surv(pbc.time, pbc.status == 2)
+    assert model.oob_error_ == pytest.approx(1 - sf.metrics.concordance(y, model.oob_risk_of()))
+    assert 1 - model.score(pbc) < 0.15 < model.oob_error_ < 0.2
+    sf.save(model, tmp_path / "bare")
+    sf.save(model, tmp_path / "full", include_data=True)
+    assert repr(sf.load(tmp_path / "bare").summary()) == repr(model.summary())
+    assert sf.load(tmp_path / "full").oob_survival([999]).equals(model.oob_survival([999]))
+
+
+def test_folds_keep_groups_whole_and_spread_the_events():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(9000), 2)
+    y = sf.Surv(rng.random(18000), groups < 4500)
+    folds = Folds.deal(cohort_from_xy(rng.random((18000, 1)), y, groups=groups), np.uint64(1))
+    assert (folds.fold[::2] == folds.fold[1::2]).all()
+    assert np.bincount(folds.fold, y["event"]).tolist() == [1800] * FOLDS
+    assert np.unique(groups[folds.sample], return_counts=True)[1].tolist() == [2] * 4000
+
+
+def test_weights_count_and_their_scale_does_not(veteran):
+    x, y = veteran[["karno", "age"]], sf.Surv(veteran.time, veteran.status)
+    weights = np.where(veteran.time > 100, 4.0, 1.0)
+    plain, once, scaled = (
+        blend().fit(x, y, w).predict_survival(x, [100]) for w in (None, weights, weights * 2.0**80)
+    )
+    assert once.equals(scaled)
+    assert plain[100].mean() == pytest.approx(0.42, abs=0.04)
+    assert once[100].mean() == pytest.approx(0.73, abs=0.05)
+
+
+def test_a_gap_that_tells_of_the_outcome_is_used():
+    rng = np.random.default_rng(0)
+    gap = rng.random(400) < 0.3
+    x = np.column_stack([np.where(gap, np.nan, rng.random(400)), rng.random(400)])
+    risk = blend().fit(x, outcome(rng, 2.0 * gap)).predict(x)
+    assert risk[gap].mean() > np.quantile(risk[~gap], 0.95)
+
+
+def test_a_factor_with_thousands_of_levels_of_noise_does_no_harm():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(rng.standard_normal((6000, 3)), columns=["a", "b", "c"])
+    y, site = outcome(rng, x.a), pd.Categorical(rng.integers(3000, size=6000))
+    plain, noisy = (blend(20).fit(table, y) for table in (x, x.assign(site=site)))
+    assert noisy.oob_error_ < plain.oob_error_ + 0.02
+
+
+@pytest.mark.parametrize(
+    ("values", "time", "event"),
+    [
+        (np.arange(40.0), np.zeros(40), np.ones(40)),
+        (np.arange(40.0), np.full(40, 5.0), np.arange(40) < 20),
+        (np.arange(40.0), np.arange(40.0), np.arange(40) == 7),
+        (np.arange(40.0), np.arange(40.0), np.ones(40)),
+        (np.ones(40), np.arange(40.0), np.ones(40)),
+        (np.linspace(-1, 1, 40) * 1.7e308, np.arange(40.0), np.ones(40)),
+        (np.arange(40) * 5e-324, np.arange(40.0), np.ones(40)),
+        (1 + 2.0**-52 * (np.arange(40) > 20), np.arange(40.0), np.ones(40)),
+        (np.arange(2.0), np.array([1.0, 2.0]), np.array([1, 0])),
+        (np.zeros(1), np.ones(1), np.ones(1)),
+    ],
+)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_awkward_tables_give_proper_curves(values, time, event, tmp_path):
+    model = blend(10).fit(values[:, None], sf.Surv(time, event))
+    sf.save(model, tmp_path / "model")
+    new = np.array([[values[0]], [values[-1]], [np.nan], [-1.7e308], [1.7e308]])
+    curves = sf.load(tmp_path / "model").predict_survival(new).to_numpy()
+    assert ((curves > 0) & (curves <= 1)).all()
+    assert (np.diff(curves) <= 0).all()
+    assert np.isfinite(model.predict_cumulative_hazard(new)).all(axis=None)
+
+
+def test_a_group_without_events_gets_a_low_risk():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([np.arange(300) < 100, rng.random(300)])
+    model = blend().fit(x, outcome(rng, np.where(x[:, 0], -30, 0.5)))
+    assert model.predict_survival(x[:100], [2])[2].min() > 0.9
+
+
+def test_threads_change_no_bits(pbc):
+    one, two = (sf.fit(blend(300, n_jobs=n), PBC, pbc).predict(pbc) for n in (1, 2))
+    np.testing.assert_array_equal(one, two)
+
+
+def test_causes_and_entry_times_are_refused_by_name(pbc):
+    with pytest.raises(sf.InputError, match="BlendedForest cannot honour competing risks"):
+        sf.fit(blend(), "Surv(time, status, censored=0) ~ age", pbc)
+    with pytest.raises(sf.InputError, match="BlendedForest cannot honour entry times"):
+        sf.fit(blend(), "Surv(time / 2, time, status == 2) ~ age", pbc)
+
+
+def test_what_is_kept_of_a_predictor_does_not_grow_with_the_rows():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((2000, 2))
+    state = blend(5).fit(x, outcome(rng, x[:, 0])).to_state()["fit"]["cox"]
+    assert sum(np.size(value) for value in state.values()) < 100
+    assert not np.isin([x.min(axis=0), x.max(axis=0)], state["knots"]).any()
+
+
+@pytest.mark.parametrize(
+    ("key", "damage"),
+    [
+        ("steps", lambda steps: steps + 1),
+        ("overall", np.flip),
+        ("scale", np.negative),
+        ("power", lambda _: 1e9),
+        ("knots", np.fliplr),
+        ("baseline", np.flip),
+        ("by_level", lambda values: values[1:]),
+        ("heights", lambda values: values * 1e300),
+    ],
+)
+def test_a_damaged_state_is_refused(pbc, key, damage):
+    state = sf.fit(blend(5), PBC, pbc).to_state()
+    blend().from_state(State(state))
+    section = state["fit"] if key in state["fit"] else state["fit"]["cox"]
+    section[key] = damage(section[key])
+    with pytest.raises(sf.InputError, match="damaged"):
+        blend().from_state(State(state))
