@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -19,6 +19,17 @@ ModelFile = Annotated[Path, Parameter(help="A model saved by `survforest fit -o`
 Output = Annotated[Path | None, Parameter(alias="-o")]
 Json = Annotated[bool, Parameter(help="Print one JSON object in place of the summary.")]
 Cause = Annotated[str | None, Parameter(help="The cause of interest among competing risks.")]
+Refits = Annotated[int | None, Parameter(help="Half-samples behind --level. Default: 50.")]
+
+
+def stability_keywords(level: float | None, refits: int | None) -> dict[str, Any]:
+    """Return what --level and --refits ask for, under the library's names."""
+    if level is None and refits is not None:
+        raise InputError("--refits belongs to --level. Add --level 0.95.")
+    if level is not None and not 0 < level < 1:
+        raise InputError(f"--level is {level:g}. Give a share between 0 and 1, such as 0.95.")
+    given = {"level": level, "refits": refits}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def parse_times(text: str | None) -> dict[str, float]:

@@ -2,7 +2,15 @@
 
 from collections.abc import Sequence
 
-from survforest.cli.options import Cause, Data, ModelFile, Output, parse_times
+from survforest.cli.options import (
+    Cause,
+    Data,
+    ModelFile,
+    Output,
+    Refits,
+    parse_times,
+    stability_keywords,
+)
 from survforest.cli.output import check_output, csv_output, tell, write_csv
 from survforest.cli.tables import FileOptions
 
@@ -17,6 +25,8 @@ def predict(
     times: str | None = None,
     keep: Sequence[str] = (),
     cause: Cause = None,
+    level: float | None = None,
+    refits: Refits = None,
     output: Output = None,
     file: FileOptions = FileOptions(),
 ) -> None:
@@ -35,6 +45,9 @@ def predict(
         Times at which to give survival, such as 365,1825, or `all` for every event time.
     keep
         A column to copy to the output as it was typed. May be repeated.
+    level
+        Add a stability band, such as 0.95: how far each value would move with another training
+        sample. It is not a confidence interval. The model must be saved with --include-data.
     output
         Write to this file in place of standard output.
     """
@@ -43,12 +56,13 @@ def predict(
     from survforest.store.model_file import load
 
     check_output(output, model, data, text=True)
+    stability = stability_keywords(level, refits)
     fitted = load(model)
     if times == "all":
         asked = {number_text(time): time for time in fitted.unique_times_.tolist()}
     else:
         asked = parse_times(times)
-    rows = PredictionRows(fitted, asked, cause)
+    rows = PredictionRows(fitted, asked, cause, stability)
     with csv_output(output) as stream:
         header = True
         for chunk in file.read_for(fitted.schema_, data, keep, CHUNK_BYTES):

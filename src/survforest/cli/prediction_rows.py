@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,13 @@ _BLOCK_CELLS = 1 << 20
 
 
 class PredictionRows:
-    def __init__(self, model: SurvivalModel, times: dict[str, float], cause: str | None) -> None:
+    def __init__(
+        self,
+        model: SurvivalModel,
+        times: dict[str, float],
+        cause: str | None,
+        stability: dict[str, Any],
+    ) -> None:
         self.model, self.schema = model, model.schema_
         self.typed_times = list(times)
         self.times, self.time_column = np.unique(list(times.values()), return_inverse=True)
@@ -33,6 +40,13 @@ class PredictionRows:
             self.causes = [cause_code(model.causes_, cause)]
         if times:
             model._warn_past_follow_up(self.times[-1], stacklevel=2)
+        self.halves = None
+        if stability:
+            from survforest.explain.stability import Halves
+
+            if not times:
+                raise InputError("--level puts a band on survival. Add --times.")
+            self.halves = Halves.of(model, "--level", **stability)
         self.unseen: dict[str, dict[str, None]] = {}
         self.last: Encoded | None = None
         self.test = _TestSet()
@@ -59,7 +73,9 @@ class PredictionRows:
         labels = [self.model.causes_[cause - 1] for cause in self.causes if self.model.causes_]
         risks = [f"risk_score_{label}" for label in labels] if labels[1:] else ["risk_score"]
         curves = ["survival", *(f"incidence_{label}" for label in labels)]
-        return [*risks, *(f"{curve}_{time}" for curve in curves for time in self.typed_times)]
+        ends = ["", "_lower", "_upper"] if self.halves else [""]
+        times = self.typed_times
+        return [*risks, *(f"{c}_{time}{end}" for c in curves for time in times for end in ends)]
 
     def _curves(self, x: Floats) -> list[Floats]:
         if not self.typed_times:
@@ -68,10 +84,19 @@ class PredictionRows:
         curves = [self.model.survival_of(x, self.times)]
         if self.model.causes_:
             curves += [self.model.incidence_of(x, self.times, cause) for cause in self.causes]
-        return [curve[:, self.time_column] for curve in curves]
+        if not self.halves:
+            return [curve[:, self.time_column] for curve in curves]
+        band = self.halves.curve_band(x, self.times, [0, *self.causes][: len(curves)])
+        return [
+            np.stack(parts, axis=2)[:, self.time_column].reshape(len(x), -1)
+            for parts in zip(curves, *band, strict=True)
+        ]
 
     def remarks(self) -> Iterator[str]:
         """Yield what is known only once every row has been read."""
+        if self.halves:
+            label = self.halves.about("band")["label"]
+            yield f"The _lower and _upper columns are a {label}, not a confidence interval."
         if self.last and self.unseen:
             no_rows = np.empty(0, np.int64)
             unseen = {name: Labels(no_rows, list(found)) for name, found in self.unseen.items()}

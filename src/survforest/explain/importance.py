@@ -14,6 +14,7 @@ from survforest.data.schema import Schema
 from survforest.errors import InputError
 from survforest.explain.disturbance import METHODS, Sets, importance_of
 from survforest.explain.names import Names, cause_label, one_or_many
+from survforest.explain.stability import REFITS, Halves
 from survforest.models.arguments import weight_per_row
 from survforest.models.settings import one_of, whole_number
 from survforest.models.unwrap import forest_of
@@ -31,6 +32,9 @@ def importance(
     groups: Mapping[str, Any] | None = None,
     cause: Any = None,
     sample_weight: Any = None,
+    level: float | None = None,
+    refits: int = REFITS,
+    random_state: Any = 0,
 ) -> pd.DataFrame:
     """Return the rise in the error, 1 − C, when each predictor is disturbed: largest first.
 
@@ -48,15 +52,27 @@ def importance(
         The cause to score, with competing risks.
     sample_weight
         The test rows' weights. Training rows keep those of the fit.
+    level
+        Adds `lower` and `upper`: a stability interval, from `refits` forests on random halves of
+        the rows, drawn with the seed `random_state`. It shows how far the importance would move
+        with another sample. It is not a confidence interval.
     """
     trees = forest_of(forest, "sf.importance")
     labels, sets = _named_sets(trees.schema_, groups)
     test = _test_rows(trees.schema_, X, y, sample_weight)
     method, code = one_of("method", method, METHODS), cause_code(trees.causes_, cause)
+    halves = None
+    if level is not None:
+        halves = Halves.of(forest, "sf.importance", level, refits, random_state)
     values, error = importance_of(forest, sets, method, code, test)
     table = pd.DataFrame({"importance": values}, pd.Index(labels, name="predictor"))
+    about = _about(method, error, test, cause_label(trees.causes_, cause))
+    if halves is not None:
+        margin = halves.importance_margin(sets, method, code, test)
+        table = table.assign(lower=values - margin, upper=values + margin)
+        about |= halves.about("interval")
     table = table.sort_values("importance", ascending=False, kind="stable")
-    table.attrs = _about(method, error, test, cause_label(trees.causes_, cause))
+    table.attrs = about
     return table
 
 
@@ -142,7 +158,7 @@ def _test_rows(schema: Schema, X: Any, y: Any, sample_weight: Any) -> Cohort | N
         weights = schema.encode_weights(X)
     else:
         weights = weight_per_row(sample_weight, X, rows.index)
-    return Cohort(rows.x, outcome, schema, weights, None, rows.index)
+    return Cohort(rows.x, outcome, schema, weights, schema.encode_groups(X), rows.index)
 
 
 def _about(method: str, error: float, test: Cohort | None, cause: str | None) -> dict[str, Any]:

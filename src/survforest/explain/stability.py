@@ -1,0 +1,232 @@
+"""How much an answer depends on the sample: the spread of refits on random halves of it.
+
+Half-samples drawn without replacement vary about as much as whole new samples would (the delete-d
+jackknife, at d = n/2). They all share the model's bias, so a band is no confidence interval.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from survforest.data.cohort import Cohort
+from survforest.data.limits import require_memory
+from survforest.data.outcome import cause_code
+from survforest.dtypes import Floats, Ints
+from survforest.errors import InputError
+from survforest.explain.disturbance import Sets, importance_of
+from survforest.explain.names import cause_label
+from survforest.models.blend.folds import patient_numbers
+from survforest.models.settings import real_number, whole_number
+from survforest.models.tuned import fixed_seed
+from survforest.models.unwrap import forest_of, winner_of
+from survforest.parallel import Progress, batches_of, run_batches, thread_count
+
+REFITS = 50
+EVENT_FREE = 0  # in place of a cause's code
+_MOST_TREES = 250  # in a refit; fewer trees only add a little noise, which widens the band
+_FEWEST_EVENTS, _FEWEST_IN_A_HALF = 10, 2
+
+Statistic = Callable[[Any, np.random.Generator], Floats]
+
+
+class Band(NamedTuple):
+    lower: pd.DataFrame
+    upper: pd.DataFrame
+
+
+def stability_band(
+    forest: Any,
+    X: Any,
+    times: Any = None,
+    level: float = 0.95,
+    *,
+    cause: Any = None,
+    refits: int = REFITS,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Band:
+    """Return (lower, upper) around `predict_survival`, or `predict_incidence` given a `cause`.
+
+    The band shows how far each value would move with another sample of the same size. It leaves
+    out the forest's bias, so it is not a confidence interval for the true curve.
+
+    Parameters
+    ----------
+    forest
+        A fitted forest of any kind that has its training rows.
+    level
+        How often the band should hold the forest's mean over many samples, time by time.
+    refits
+        The number of half-samples.
+    random_state
+        The seed of the half-samples and their trees.
+    n_jobs, progress
+        None means the forest's own.
+    """
+    halves = Halves.of(forest, "sf.stability_band", level, refits, random_state, n_jobs, progress)
+    model = halves.model
+    kind = EVENT_FREE if cause is None else cause_code(model.causes_, cause)
+    rows = model._encode(X)
+    both = model._curve_frame(
+        lambda times: np.hstack(halves.curve_band(rows.x, times, [kind]))[0],
+        rows.index.append(rows.index),
+        times,
+    )
+    label = None if cause is None else cause_label(model.causes_, cause)
+    both.attrs = {**halves.about("band"), "cause": label}
+    lower, upper = both.iloc[: len(rows.x)], both.iloc[len(rows.x) :]
+    return Band(lower.set_axis(rows.index), upper.set_axis(rows.index))
+
+
+@dataclass(frozen=True)
+class Halves:
+    """A fitted model, and the plan for refitting it."""
+
+    model: Any
+    level: float
+    refits: int
+    seed: int
+    n_jobs: int | None
+    progress: Progress
+
+    @staticmethod
+    def of(
+        model: Any,
+        job: str,
+        level: Any,
+        refits: Any = REFITS,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        progress: Progress | None = None,
+    ) -> "Halves":
+        forest_of(model, job).cohort_  # noqa: B018 (refuses a model saved without its rows)
+        winner: Any = winner_of(model, job)
+        return Halves(
+            winner,
+            real_number("level", level, 0, 1, strict=True),
+            whole_number("refits", refits, 2, 100_000),
+            fixed_seed(random_state),
+            winner.n_jobs if n_jobs is None else n_jobs,
+            winner.progress if progress is None else progress,
+        )
+
+    def about(self, noun: str) -> dict[str, Any]:
+        label = f"{100 * self.level:g}% stability {noun}"
+        return {"level": self.level, "refits": self.refits, "label": label}
+
+    def curve_band(self, x: Floats, times: Floats, kinds: Sequence[int]) -> tuple[Floats, Floats]:
+        """Return limits of kinds × rows × times. A kind is EVENT_FREE or a cause's code."""
+        require_memory(
+            8 * len(kinds) * len(x) * times.size * (8 + 4 * thread_count(self.n_jobs)),
+            f"A stability band for {len(x):,} rows at {times.size:,} times",
+            "Ask for fewer times with times=[...], or for a part of the rows at a time.",
+        )
+        chances = _chances(x, times, kinds, self.model)
+        # Where several causes share a band, one that is rare must not refuse the others.
+        cause = kinds[0] if len(kinds) == 1 else EVENT_FREE
+        margin = self._margin(partial(_angles, x, times, kinds), cause)
+        angles = _angle(chances)
+        lower = np.sin(np.maximum(angles - margin, 0.0)) ** 2
+        upper = np.sin(np.minimum(angles + margin, np.pi / 2)) ** 2
+        return np.minimum(lower, chances), np.maximum(upper, chances)
+
+    def importance_margin(self, sets: Sets, method: str, cause: int, test: Cohort | None) -> Floats:
+        """Return each interval's half-width. Test rows are a sample too, and are halved as well."""
+        tests = None if test is None else _Halver.of(test, cause, "test")
+        return self._margin(partial(_importance, sets, method, cause, tests), cause)
+
+    def _margin(self, statistic: Statistic, cause: int) -> Floats:
+        from scipy.special import stdtrit
+
+        params = {**self.model.params_, "n_jobs": self.n_jobs, "progress": False}
+        params["ntree"] = min(params["ntree"], _MOST_TREES)
+        rows = _Halver.of(self.model.cohort_, cause, "training")
+        job = _Job(type(self.model), params, rows, self.seed, statistic)
+        results = run_batches(
+            _refit,
+            job,
+            batches_of(self.refits, 1),
+            n_jobs=self.n_jobs,
+            progress=self.progress,
+            label="Refitting",
+        )
+        mean = squares = np.zeros(())
+        for count, values in enumerate(results, 1):  # Welford's updates hold one result at a time
+            change = values - mean
+            mean = mean + change / count
+            squares = squares + change * (values - mean)
+        spread = np.sqrt(squares / (self.refits - 1))
+        return np.asarray(stdtrit(self.refits - 1, (1 + self.level) / 2) * spread)
+
+
+@dataclass(frozen=True)
+class _Halver:
+    """Draws half of the patients: whole groups, or rows where there are none."""
+
+    cohort: Cohort
+    patient: Ints
+    has_event: Floats  # by patient
+
+    @staticmethod
+    def of(cohort: Cohort, cause: int, role: str) -> "_Halver":
+        patient, outcome = patient_numbers(cohort), cohort.outcome
+        counted = outcome.known & (outcome.status == cause if cause else outcome.event)
+        if cohort.weights is not None:
+            counted &= cohort.weights > 0
+        has_event = np.sign(np.bincount(patient, counted))
+        if has_event.sum() < _FEWEST_EVENTS:
+            units = "rows" if cohort.groups is None else "groups"
+            raise InputError(
+                f"Only {has_event.sum():.0f} of the {role} {units} have the event, which is too "
+                f"few to halve. Stability needs at least {_FEWEST_EVENTS}."
+            )
+        return _Halver(cohort, patient, has_event)
+
+    def draw(self, rng: np.random.Generator) -> Cohort:
+        while True:
+            drawn = rng.permutation(self.has_event.size) < self.has_event.size // 2
+            if self.has_event[drawn].sum() >= _FEWEST_IN_A_HALF:
+                return self.cohort.take(drawn[self.patient])
+
+
+@dataclass(frozen=True)
+class _Job:
+    kind: type[Any]
+    params: dict[str, Any]
+    rows: _Halver
+    seed: int
+    statistic: Statistic
+
+
+def _refit(job: _Job, batch: range) -> Floats:
+    rng = np.random.default_rng(np.random.SeedSequence(job.seed, spawn_key=(batch.start,)))
+    model = job.kind(**{**job.params, "random_state": int(rng.integers(1 << 62))})
+    return job.statistic(model.fit_cohort(job.rows.draw(rng)), rng)
+
+
+def _chances(x: Floats, times: Floats, kinds: Sequence[int], model: Any) -> Floats:
+    return np.array(
+        [model.incidence_of(x, times, k) if k else model.survival_of(x, times) for k in kinds]
+    )
+
+
+def _angle(chances: Floats) -> Floats:
+    """On this scale a chance varies about as much near 0 and 1 as in between."""
+    return np.arcsin(np.sqrt(np.clip(chances, 0.0, 1.0)))
+
+
+def _angles(
+    x: Floats, times: Floats, kinds: Sequence[int], model: Any, rng: np.random.Generator
+) -> Floats:
+    return _angle(_chances(x, times, kinds, model))
+
+
+def _importance(
+    sets: Sets, method: str, cause: int, tests: _Halver | None, model: Any, rng: np.random.Generator
+) -> Floats:
+    return importance_of(model, sets, method, cause, None if tests is None else tests.draw(rng))[0]
