@@ -21,13 +21,14 @@ def decided(pooled, column, how):
         return min(pooled, key=lambda value: (-pooled[value], value))
     mean = np.average(list(pooled), weights=list(pooled.values()))
     if how == "mean":
-        return mean
+        return np.clip(mean, np.nanmin(column), np.nanmax(column))
     return min(column[~np.isnan(column)], key=lambda value: (abs(value - mean), value))
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_filled_values_equal_pooling_donors_one_by_one(mixed, seed):
     data = mixed(seed, n=36, missing=0.3 + 0.1 * (seed % 3))
+    data["e"] += 100 * data.a.fillna(0).round()
     data.loc[:3, "time"] = data.loc[2:6, "status"] = np.nan
     forest = sf.rsf(ALL, data, ntree=4, min_leaf_rows=2, na_action="impute_all", random_state=seed)
     known, training, draws = forest.cohort_, seed < 4, naive.draws(forest)
@@ -41,9 +42,12 @@ def test_filled_values_equal_pooling_donors_one_by_one(mixed, seed):
     for row, place in np.argwhere(np.isnan(before)):
         trees = np.flatnonzero(draws[:, row] == 0) if training else []
         column = before[:, place]
-        pooled = naive.donors(forest, known.x[row], column, trees if len(trees) else range(4))
-        expected[row, place] = decided(pooled, column, [*ways, "mean", "vote"][place])
-    np.testing.assert_allclose(after, expected, rtol=1e-12)
+        how = [*ways, "mean", "vote"][place]
+        trend = naive.trend(known.x, place, skip=2) if how != "vote" and place < 5 else 0 * x[:, 0]
+        moved = column - trend + trend[row]
+        pooled = naive.donors(forest, known.x[row], moved, trees if len(trees) else range(4))
+        expected[row, place] = decided(pooled, column, how)
+    np.testing.assert_allclose(after, expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize("nimpute", [1, 3])
@@ -57,7 +61,7 @@ def test_filling_beats_the_median_on_masked_pbc(pbc, nimpute):
     def error(table):
         return ((table[names] - whole[names]) / whole[names].std()).to_numpy()[hidden].std()
 
-    assert error(filled) < 0.96 * error(data.fillna(data[names].median()))
+    assert error(filled) < 0.92 * error(data.fillna(data[names].median()))
 
 
 @pytest.mark.parametrize("na_action", ["impute", "impute_all"])

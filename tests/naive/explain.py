@@ -3,6 +3,7 @@
 from collections import Counter
 
 import numpy as np
+from sklearn.linear_model import Ridge
 
 from survforest.resampling import in_bag_counts, spawn_seeds
 
@@ -107,6 +108,21 @@ def donors(forest, row, column, trees):
             if found:
                 break
     return pooled
+
+
+def trend(x, position, skip):
+    """Return a column's ridge fit on its clear correlates. `skip` is an unordered factor."""
+    z = np.nan_to_num((x - np.nanmean(x, axis=0)) / np.nanstd(x, axis=0)).clip(-3, 3)
+    known = ~np.isnan(x[:, position])
+    guides = [
+        other
+        for other in sorted(set(range(x.shape[1])) - {position, skip})
+        if (z[:, other] @ z[:, position]) ** 2 / np.mean(z[:, other] ** 2) / known.sum()
+        > 2 * np.log(x.shape[1])
+    ]
+    if not guides:
+        return np.zeros(len(x))
+    return z[:, guides] @ Ridge(alpha=10).fit(z[known][:, guides], x[known, position]).coef_
 
 
 def minimal_depths(forest):

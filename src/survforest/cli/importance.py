@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from survforest.cli.models import ModelOptions
-from survforest.cli.options import Cause, Data, Output
+from survforest.cli.options import Cause, Data, Output, Refits, stability_keywords
 from survforest.cli.output import check_output, csv_output, print_json, tell, write_csv
 from survforest.cli.tables import StudyOptions
 from survforest.errors import InputError
@@ -29,6 +29,8 @@ def importance(
     pairs: bool = False,
     depth: bool = False,
     select: bool = False,
+    level: float | None = None,
+    refits: Refits = None,
     test: str | None = None,
     cause: Cause = None,
     output: Output = None,
@@ -56,6 +58,9 @@ def importance(
         Add each predictor's minimal depth.
     select
         Add minimal depth, and whether it beats a shuffled copy's in each of 19 refits.
+    level
+        Add a stability interval, such as 0.95: how far each importance would move with another
+        sample. It is not a confidence interval.
     test
         A file of other rows to score, in place of the out-of-bag rows.
     output
@@ -69,6 +74,9 @@ def importance(
 
     if bool(together) + pairs + (depth or select) > 1:
         raise InputError("--together, --pairs and --depth or --select give different tables.")
+    stability = stability_keywords(level, refits)
+    if stability and pairs:
+        raise InputError("--pairs has no stability interval. Leave out --level.")
     if json and output is not None:
         raise InputError("--json prints to standard output. Leave out -o, which writes CSV.")
     if data == test == "-":
@@ -89,7 +97,9 @@ def importance(
     if pairs:
         table = sf.interactions(forest, X=rows, method=method, cause=cause)
     else:
-        table = sf.importance(forest, rows, method=method, groups=groups or None, cause=cause)
+        table = sf.importance(
+            forest, rows, method=method, groups=groups or None, cause=cause, **stability
+        )
     about = table.attrs
     if depth or select:
         table = table.join(sf.minimal_depth(forest, select=select))
@@ -101,6 +111,8 @@ def importance(
             stream.flush()
     for note in forest.notes_:
         tell(note)
+    if stability:
+        tell(f"lower and upper are a {about['label']}, not a confidence interval.")
     left_out = sum(forest.left_out_.values())
     tell(
         f"Fitted to {forest.n_samples_:,} rows"

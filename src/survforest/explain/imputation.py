@@ -124,7 +124,7 @@ def _own_table(forest: Forest, data: Any) -> tuple[pd.DataFrame, dict[Any, Bools
             table[labels[name]] = written(column, gaps, values[gaps], schema.readings.get(name))
             filled[labels[name]] = gaps
 
-    sources, with_gaps = tellers(schema), np.isnan(before).any(axis=0)
+    sources, with_gaps = tellers(schema), np.asarray(np.isnan(before).any(axis=0))
     for name, position in sources.items():
         if with_gaps[position]:
             like, values = table[labels[name]], x[:, position]

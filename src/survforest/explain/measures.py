@@ -79,7 +79,8 @@ class Measure:
         else:
             whole, loss = self.time, np.maximum(self.time - forest.times_, 0.0)
         lost = leaf_risks(forest.leaves_, loss, forest.events_by_cause_.size)
-        return np.maximum(whole - (lost[self.cause - 1] if self.cause else lost.sum(axis=0)), 0.0)
+        lost = lost[self.cause - 1] if self.cause else lost.sum(axis=0)
+        return np.asarray(np.maximum(whole - lost, 0.0))
 
     def of(self, x: Floats) -> Floats:
         """Return the number for each of some rows, from all trees."""
@@ -100,7 +101,8 @@ class Measure:
             return self._reduce(times, 1 - curves(found) if self.cause else curves(found))
 
         most_rows = max(16, _CURVE_CELLS // times.size)
-        return forest.read_rows(forest.cohort_.x, read, forest.out_of_bag_bits_, most_rows)
+        x, bits = forest.cohort_.x, forest.out_of_bag_bits_
+        return np.asarray(forest.read_rows(x, read, bits, most_rows))
 
     @property
     def _one_cause(self) -> bool:

@@ -32,8 +32,8 @@ def undo(expression: Expression, values: Floats) -> Floats | None:
             return values
         case Call(function, (operand,)) if function in _INVERSES:
             return undo(operand, _INVERSES[function](values))
-        case Operation(("+" | "*" as operator,), (Number(constant), operand)) if constant:
-            return undo(operand, _UNDO[operator](values, constant))
+        case Operation(("+" | "*" as sign,), (Number(constant), operand)) if constant:
+            return undo(operand, _UNDO[sign](values, constant))
         case Operation(("-",), (Number(constant), operand)):
             return undo(operand, constant - values)
         case Operation(operators, (operand, *others)) if set(operators) <= _UNDO.keys():

@@ -7,8 +7,9 @@ import numpy as np
 from survforest.data.cohort import Cohort
 from survforest.data.limits import require_memory
 from survforest.data.outcome import Outcome
-from survforest.dtypes import Bytes, Floats, Ints, Seeds
+from survforest.dtypes import Bools, Bytes, Floats, Ints, Seeds
 from survforest.models.ensemble.base import TreeEnsemble
+from survforest.models.ensemble.trends import Trends, unit_of
 from survforest.parallel import batches_of, run_batches
 from survforest.resampling import Sampler, out_of_bag_bits
 from survforest.trees.inspecting.donors import Gaps, pool_donors
@@ -27,10 +28,12 @@ _TALLIES_HELD = 8  # the total, and those of the batches in flight
 class _Column:
     """A training column as the donors give it."""
 
-    donors: Floats  # the number of a choice, or a value divided by `scale`
+    donors: Floats  # the number of a choice, or a value in units, less its trend
     choices: Floats | None  # what the result has to be one of, ascending
     voting: bool
-    scale: float = 1.0  # a power of two that keeps sums finite
+    unit: float = 1.0
+    span: tuple[float, float] = (0.0, 0.0)  # of the observed values
+    trend: Floats | None = None  # by row to fill
 
     @property
     def width(self) -> int:
@@ -66,10 +69,11 @@ def fill_gaps(
     x = np.array(x, order="F")
     with_gaps = np.flatnonzero(np.isnan(x).any(axis=0))
     targets = [x[:, position] for position in with_gaps]
-    columns = [
-        _column(known.x[:, j], predictors[j].kind != "number", predictors[j].whole)
-        for j in with_gaps
-    ]
+    columns, trends = [], Trends(known)
+    for position in with_gaps.tolist():
+        own = predictors[position]
+        column = _column(known.x[:, position], own.kind != "number", own.whole)
+        columns.append(_along_trend(column, trends, position, x))
     if outcome is not None:
         time, status = outcome.time.copy(), _status(outcome)
         targets += [time, status]
@@ -83,7 +87,7 @@ def fill_gaps(
         _fill(forest, routed, columns, targets, EVERY_ROW)
     for column, target in zip(columns, targets, strict=True):
         if (gaps := np.isnan(target)).any():  # no tree drew a donor
-            target[gaps] = _decide(column, _tally_all(column))
+            target[gaps] = _decide(column, _tally_all(column), gaps)
     if outcome is not None:
         outcome = replace(outcome, time=time, status=status.astype(np.int32))
     return x, outcome
@@ -94,12 +98,21 @@ def _status(outcome: Outcome) -> Floats:
 
 
 def _column(values: Floats, category: bool = False, whole: bool = False) -> _Column:
-    observed = ~np.isnan(values)
-    choices = np.unique(values[observed]) if (category or whole) and observed.any() else None
+    observed = values[~np.isnan(values)]
+    choices = np.unique(observed) if (category or whole) and observed.size else None
     if choices is not None and (category or choices.size <= MOST_VOTED_VALUES):
-        return _Column(np.where(observed, np.searchsorted(choices, values), np.nan), choices, True)
-    scale = 2.0**100 if np.abs(values[observed]).max(initial=0) > 1e250 else 1.0
-    return _Column(values / scale, choices, False, scale)
+        numbers = np.where(np.isnan(values), np.nan, np.searchsorted(choices, values))
+        return _Column(numbers, choices, voting=True)
+    span = (observed.min(), observed.max()) if observed.size else (0.0, 0.0)
+    unit = unit_of(values)
+    return _Column(values / unit, choices, voting=False, unit=unit, span=span)
+
+
+def _along_trend(column: _Column, trends: Trends, position: int, x: Floats) -> _Column:
+    if column.voting:
+        return column
+    of_donors, of_takers = trends.along(position, x)
+    return replace(column, donors=column.donors - of_donors, trend=of_takers)
 
 
 def _fill(
@@ -137,7 +150,7 @@ def _fill(
         tallies += part
     for index, (column, target) in enumerate(zip(columns, targets, strict=True)):
         own = tallies[first_slots[index] : first_slots[index + 1]]
-        target[is_gap[index]] = _decide(column, own.reshape(-1, column.width))
+        target[is_gap[index]] = _decide(column, own.reshape(-1, column.width), is_gap[index])
 
 
 def _pool_batch(job: _Job, trees: range) -> Floats:
@@ -153,12 +166,15 @@ def _tally_all(column: _Column) -> Floats:
     return np.array([[donors.size, donors.sum()]])
 
 
-def _decide(column: _Column, tallies: Floats) -> Floats:
+def _decide(column: _Column, tallies: Floats, gaps: Bools) -> Floats:
     """Return each tally's most frequent choice or its mean: NaN where it is empty."""
     choices = column.choices
     if column.voting and choices is not None:
         return np.where(tallies.any(axis=1), choices[tallies.argmax(axis=1)], np.nan)
-    means = tallies[:, 1] / np.where(tallies[:, 0], tallies[:, 0], np.nan) * column.scale
+    means = tallies[:, 1] / np.where(tallies[:, 0], tallies[:, 0], np.nan)
+    if column.trend is not None:
+        means = means + column.trend[gaps]
+    means = (means.clip(-1, 1) * column.unit).clip(*column.span)
     if choices is None:
         return np.asarray(means)
     nearest = choices[np.searchsorted(choices[:-1] / 2 + choices[1:] / 2, means)]

@@ -158,7 +158,7 @@ def _follow(
             detour = detours[index]
             node, row = detour.end, first_row + detour.row
             predictor = np.uint32(predictors[node])
-            disturbed = _is_member(groups, detour.group, predictor)
+            disturbed = _is_member(groups, detour.group, predictors[node])
             source = np.uint64(row + (np.int64(detour.donor) - row) * disturbed)
             left = goes_left(nodes, tree, root + node, how.columns[predictor, source])
             if not how.permute:
