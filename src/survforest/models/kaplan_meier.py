@@ -36,7 +36,7 @@ class KaplanMeier(SurvivalModel):
         self.check_fitted()
         times, sets = self._asked_times(times, stacklevel=3), self.risk_sets_
         survival, se = sets.kaplan_meier().at(times), sets.greenwood_error().at(times)
-        lower, upper = _log_interval(survival, se, level)
+        lower, upper = log_interval(survival, se, level)
         columns = {"survival": survival, "se": se, "lower": lower, "upper": upper}
         return self._table(times, sets.events, columns)
 
@@ -47,8 +47,8 @@ class KaplanMeier(SurvivalModel):
         self.check_fitted()
         code, sets = cause_code(self.causes_, cause), self.risk_sets_
         times = self._asked_times(times, stacklevel=3)
-        incidence, se = sets.aalen_johansen(code).at(times), _incidence_error(sets, code).at(times)
-        lower, upper = _log_interval(incidence, se, level)
+        incidence, se = sets.aalen_johansen(code).at(times), incidence_error(sets, code).at(times)
+        lower, upper = log_interval(incidence, se, level)
         columns = {"incidence": incidence, "se": se, "lower": lower, "upper": upper}
         return self._table(times, sets.events_by_cause[code - 1], columns)
 
@@ -129,7 +129,7 @@ class KaplanMeier(SurvivalModel):
         return at_risk[np.searchsorted(grid, times)]
 
     def _summary_times(self) -> Floats:
-        return _round_times(self.unique_times_[0] if self.has_entry_ else 0.0, self.last_time_)
+        return round_times(self.unique_times_[0] if self.has_entry_ else 0.0, self.last_time_)
 
     def _state(self, include_data: bool) -> dict[str, Any]:
         shown = np.union1d(self._summary_times(), self.unique_times_)
@@ -158,13 +158,13 @@ class KaplanMeier(SurvivalModel):
             require(fitted, "its rows are not those it was fitted to")
 
 
-def _log_interval(chance: Floats, se: Floats, level: float) -> tuple[Floats, Floats]:
+def log_interval(chance: Floats, se: Floats, level: float) -> tuple[Floats, Floats]:
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         factor = np.exp(normal_quantile(level) * np.where(se == 0, 0.0, se / chance))
     return chance / factor, np.minimum(chance * factor, 1.0)
 
 
-def _incidence_error(sets: RiskSets, cause: int) -> StepCurve:
+def incidence_error(sets: RiskSets, cause: int) -> StepCurve:
     """Return the delta-method standard error of Aalen-Johansen. With one cause it is Greenwood's.
 
     The variance at t sums, over event times s ≤ t, with F the incidence and Y the number at risk,
@@ -184,7 +184,7 @@ def _incidence_error(sets: RiskSets, cause: int) -> StepCurve:
     return StepCurve(sets.times, np.sqrt(np.maximum(variance, 0.0)), 0.0)
 
 
-def _round_times(start: float, end: float) -> Floats:
+def round_times(start: float, end: float) -> Floats:
     """Return up to six evenly spaced round times after `start`, or `end` if there is no room."""
     if end - start <= max(1e-9 * end, 1e-300):
         return np.array([end])

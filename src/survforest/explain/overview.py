@@ -1,0 +1,85 @@
+"""A forest's out-of-bag curves beside the data that it was grown on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from survforest.curves.risk_sets import risk_sets
+from survforest.data.outcome import cause_code
+from survforest.dtypes import Bools, Floats
+from survforest.errors import InputError
+from survforest.explain.names import cause_label
+from survforest.metrics.follow_up import FollowUp
+from survforest.metrics.horizon import settle_horizon
+from survforest.models.unwrap import forest_of, winner_of
+
+_MOST_TIMES, _FEWEST_TIMES, _MOST_CELLS = 150, 25, 1 << 20
+
+
+@dataclass(frozen=True)
+class Overview:
+    """Curves are survival, or with competing risks the incidence of `cause`.
+
+    It covers the rows that have a known outcome and that some tree left out.
+    """
+
+    cause: str | None
+    times: Floats
+    curves: Floats  # rows × times
+    mean: Floats
+    overall: Floats  # exp(−Nelson-Aalen), or Aalen-Johansen
+    brier: Floats  # NaN past the default horizon, where too few are followed
+    brier_by_quartile: dict[int, Floats]  # 1 is the lowest risk; ties can leave a quartile empty
+    risk: Floats
+    time: Floats
+    event: Bools
+
+
+def overview(forest: Any, cause: Any = None) -> Overview:
+    """Return the figures behind `sf.plot.ensemble`."""
+    model: Any = winner_of(forest, "sf.plot.ensemble")
+    rows = forest_of(forest, "sf.plot.ensemble").cohort_
+    if rows.outcome.entry is not None:
+        raise InputError(
+            "sf.plot.ensemble cannot honour entry times, since the Brier score cannot. "
+            "Use sf.plot.survival and sf.plot.kaplan_meier."
+        )
+    code = cause_code(model.causes_, cause)
+    risk = model.oob_risk_of(code)
+    kept = rows.outcome.known & ~np.isnan(risk)
+    outcome, risk = rows.outcome.take(kept), risk[kept]
+    if not (outcome.status == code).any():
+        raise InputError("No tree left a row with an event out of bag. Grow more, from samples.")
+    weights = None if rows.weights is None else rows.weights[kept]
+
+    times = np.unique(np.r_[0, outcome.time[outcome.event], outcome.time.max()])
+    if times.size > (most := int(np.clip(_MOST_CELLS // len(rows), _FEWEST_TIMES, _MOST_TIMES))):
+        times = np.quantile(times, np.linspace(0, 1, most), method="nearest")
+    sets = risk_sets(outcome, weights)
+    if model.causes_:
+        curves = model.oob_incidence_of(times, code)[kept]
+        free, overall = 1 - curves, sets.aalen_johansen(code).at(times)
+    else:
+        free = curves = model.oob_survival_of(times)[kept]
+        overall = np.exp(-sets.nelson_aalen().at(times))
+
+    follow_up = FollowUp.of(outcome, times, weights, code)
+    scored = times <= settle_horizon(None, outcome, weights, code)
+    quartile = np.searchsorted(np.quantile(risk, [0.25, 0.5, 0.75]), risk) + 1
+
+    def brier(group: Bools) -> Floats:
+        return np.where(scored, follow_up.take(group).brier(free[group])[0], np.nan)
+
+    return Overview(
+        cause=cause_label(model.causes_, cause),
+        times=times,
+        curves=curves,
+        mean=np.average(curves, axis=0, weights=weights),
+        overall=overall,
+        brier=brier(quartile > 0),
+        brier_by_quartile={int(q): brier(quartile == q) for q in np.unique(quartile)},
+        risk=risk,
+        time=outcome.time,
+        event=outcome.status == code,
+    )

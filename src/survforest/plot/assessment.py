@@ -1,0 +1,190 @@
+"""The scores of `sf.compare` and `sf.validate`. A model keeps its look from plot to plot."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from survforest.curves.times import one_time
+from survforest.data.table import listing
+from survforest.errors import InputError
+from survforest.evaluate.results import Assessment, Comparison
+from survforest.explain.names import one_or_many
+from survforest.models.settings import one_of
+from survforest.plot import style
+from survforest.plot.arguments import wrong_input
+from survforest.plot.marks import shade, steps
+from survforest.plot.text import for_cause, plain
+
+_METRICS = {
+    "ibs": ("Integrated Brier score", "lower"),
+    "ipa": ("Index of prediction accuracy", "higher"),
+    "c_index": ("Harrell's C", "higher"),
+}
+_REFERENCE: dict[str, Any] = {"color": style.GREY, "linewidth": 1.0, "zorder": 1.8}
+
+
+def prediction_error(result: Assessment, *, models: Any = None, ax: Axes | None = None) -> Figure:
+    """Draw each model's Brier score against time, beside that of using no predictors."""
+    chosen = _curves_of(result, models, "The Brier score")
+    figure, ax = style.panel(ax)
+    times, keys = result.brier.index.to_numpy(), []
+    for place, name in chosen:
+        line = steps(ax, times, result.brier[name].to_numpy(), **style.line_style(place))
+        keys.append((line, name))
+    null = steps(ax, times, result.null_brier.to_numpy(), **_REFERENCE)
+    ax.set(xlim=(0, times[-1]), ylim=(0, None))
+    style.legend(ax, [*keys, (null, "No predictors")])
+    style.label_axes(ax, "Time", for_cause("Brier score", result.cause) + " (lower is better)")
+    return figure
+
+
+def auc(result: Assessment, *, models: Any = None, ax: Axes | None = None) -> Figure:
+    """Draw each model's AUC against time."""
+    chosen = _curves_of(result, models, "The AUC")
+    figure, ax = style.panel(ax)
+    keys = []
+    for place, name in chosen:
+        look = style.line_style(place) | style.marker_style(place)
+        every = max(1, len(result.auc) // 12)
+        keys.append((ax.plot(result.auc.index, result.auc[name], markevery=every, **look)[0], name))
+    chance = ax.axhline(0.5, **_REFERENCE)
+    ax.set(xlim=(0, None), ylim=(min(0.47, ax.get_ylim()[0]), 1.01))
+    style.legend(ax, [*keys, (chance, "Chance")])
+    style.label_axes(ax, "Time", for_cause("AUC", result.cause) + " (higher is better)")
+    return figure
+
+
+def calibration(
+    result: Assessment, time: float | None = None, *, models: Any = None, ax: Axes | None = None
+) -> Figure:
+    """Draw observed against predicted risk at one of `result.times`, by default the middle one.
+
+    Points are groups of patients, and lines are smooth curves. With one or two models, the points
+    have 95% confidence intervals.
+    """
+    chosen, time = _curves_of(result, models, "Calibration"), _scored_time(result, time)
+    figure, ax = style.panel(ax, 5.2, 5.2)
+    keys: list[tuple[Any, Any]] = []
+    for place, name in chosen:
+        groups = _rows_of(result.calibration, name, time)
+        curve, look = _rows_of(result.calibration_curve, name, time), style.line_style(place)
+        (line,) = ax.plot(curve["predicted"], curve["observed"], **look)
+        dots = style.marker_style(place) | {"color": look["color"], "linestyle": ""}
+        (points,) = ax.plot(groups["predicted"], groups["observed"], clip_on=False, **dots)
+        points.set_in_layout(False)
+        if len(chosen) <= 2:
+            ends = groups["lower"], groups["upper"]
+            ax.vlines(groups["predicted"], *ends, look["color"], lw=0.9, alpha=0.6)
+        keys.append(((line, points), name))
+    end = min(1.0, 1.05 * max(ax.dataLim.x1, ax.dataLim.y1, 1e-3))
+    (ideal,) = ax.plot([0, end], [0, end], **_REFERENCE)
+    ax.set(xlim=(0, end), ylim=(0, end))
+    style.legend(ax, [*keys, (ideal, "Ideal")])
+    predicted = for_cause(f"Predicted risk by time {time:.7g}", result.cause)
+    style.label_axes(ax, predicted, "Observed risk")
+    return figure
+
+
+def decision_curve(
+    result: Assessment, time: float | None = None, *, models: Any = None, ax: Axes | None = None
+) -> Figure:
+    """Draw the net benefit of treating those whose risk by `time` is above each threshold."""
+    chosen, time = _curves_of(result, models, "Net benefit"), _scored_time(result, time)
+    figure, ax = style.panel(ax)
+    keys: list[tuple[Any, Any]] = []
+    for place, name in chosen:
+        rows, look = _rows_of(result.net_benefit, name, time), style.line_style(place)
+        thresholds = rows["threshold"].to_numpy(float)
+        keys.append((ax.plot(thresholds, rows["net_benefit"], **look)[0], name))
+        if "lower" in rows:
+            lower, upper = rows[["lower", "upper"]].to_numpy(float).T
+            band = shade(ax, thresholds, lower, upper, look["color"], stepped=False)
+            keys.append((band, "95% interval"))
+    highest = max(ax.dataLim.y1, 1e-3)
+    everyone = result.net_benefit[result.net_benefit["time"] == time].drop_duplicates("threshold")
+    (treat_all,) = ax.plot(everyone["threshold"], everyone["treat_all"], **_REFERENCE)
+    nobody = ax.axhline(0, color=style.INK, linewidth=0.8, linestyle=(0, (6, 3)))
+    highest = max(highest, ax.dataLim.y1)
+    ax.set(xlim=(0, None), ylim=(-0.2 * highest, 1.08 * highest))  # losses fall without bound
+    style.legend(ax, [*keys, (treat_all, "Treat all"), (nobody, "Treat none")])
+    threshold = for_cause(f"Threshold of risk by time {time:.7g}", result.cause)
+    style.label_axes(ax, threshold, "Net benefit")
+    return figure
+
+
+def comparison(
+    result: Assessment, metric: str | None = None, *, against: Any = None, ax: Axes | None = None
+) -> Figure:
+    """Draw each model's score with its 95% interval, best first.
+
+    `metric` is "ibs" (the default), "ipa" or "c_index" (the default with entry times). With
+    `against`, a model's name, it draws the paired differences from that model. Judge a gap by
+    those: two models' own intervals can overlap although one is clearly better.
+    """
+    _models_of(result, against)
+    if metric is None:
+        metric = "c_index" if result.horizon is None else "ibs"
+    label, better = _METRICS[one_of("metric", metric, _METRICS)]
+    if metric != "c_index":
+        _curves_of(result, None, label)
+    table, label = result.table, for_cause(label, result.cause)
+    if against is not None:
+        if not isinstance(result, Comparison) or len(table) < 2 or metric == "ipa":
+            raise InputError("against needs two or more compared models, and 'ibs' or 'c_index'.")
+        table = result.differences.xs(against, level="against")
+        label += f" minus that of {plain(against, 24)}"
+    scores = table[[metric, f"{metric}_lower", f"{metric}_upper"]].astype(float)
+    scores = scores.sort_values(metric, ascending=better == "lower", kind="stable")
+    value, lower, upper = scores.to_numpy().T
+    figure, ax = style.row_panel(ax, list(scores.index), 0.32)
+    ax.hlines(range(len(scores)), lower, upper, style.BLUE, lw=1.5)
+    ax.plot(value, range(len(scores)), "o", color=style.BLUE)
+    if against is not None:
+        ax.axvline(0, **_REFERENCE)
+    ax.locator_params(axis="x", nbins=5)
+    style.right_column(ax, [_score_text(*row) for row in scores.to_numpy()])
+    style.label_axes(ax, f"{label}\n(95% intervals; {better} is better)")
+    return figure
+
+
+def _score_text(value: float, lower: float, upper: float) -> str:
+    if np.isnan(value):
+        return "no score"
+    interval = "" if np.isnan(lower) else f" ({lower:z.3f} to {upper:z.3f})"
+    return f"{value:z.3f}{interval}".replace("-", "−")
+
+
+def _models_of(result: Any, models: Any) -> list[tuple[int, Any]]:
+    """Return each chosen model's place in the table, and its name."""
+    if not isinstance(result, Assessment):
+        raise wrong_input("the result of sf.compare or sf.validate", result)
+    known = list(result.table.index)
+    names = known if models is None else one_or_many(models)
+    if not names or any(name not in known for name in names):
+        choices = listing([repr(name) for name in known])
+        raise InputError(f"The result has no such model as {models!r}. It has {choices}.")
+    return [(known.index(name), name) for name in names]
+
+
+def _curves_of(result: Assessment, models: Any, score: str) -> list[tuple[int, Any]]:
+    chosen = _models_of(result, models)
+    if result.horizon is None:
+        raise InputError(f"{score} cannot honour entry times. sf.plot.comparison draws C.")
+    return chosen
+
+
+def _scored_time(result: Assessment, time: Any) -> float:
+    if time is None:
+        return float(result.times[len(result.times) // 2])
+    matches = np.isclose(result.times, one_time(time, "time"), rtol=1e-6, atol=0)
+    if not matches.any():
+        scored = listing([f"{time:.7g}" for time in result.times])
+        raise InputError(f"Time {time} was not scored. Choose from {scored}, or add it to times=.")
+    return float(result.times[matches.argmax()])
+
+
+def _rows_of(table: pd.DataFrame, model: Any, time: float) -> pd.DataFrame:
+    return table[(table["model"] == model) & (table["time"] == time)]

@@ -1,0 +1,151 @@
+"""SHAP values: why one patient's prediction is what it is, and the same over many."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from survforest.data.predictor import Predictor
+from survforest.dtypes import Floats
+from survforest.errors import InputError
+from survforest.models.unwrap import winner_of
+from survforest.plot import rankings, style
+from survforest.plot.arguments import row_limit, table_from
+from survforest.plot.marks import spread
+from survforest.plot.text import number, part_shown, plain, sentence
+
+_BASE, _MAKER = "(base)", "sf.shap_values(forest, X)"
+_MOST_DOTS = 500  # for each predictor
+
+
+def shap(
+    values: pd.DataFrame,
+    row: Any = None,
+    *,
+    forest: Any = None,
+    X: Any = None,
+    top: int = 12,
+    ax: Axes | None = None,
+) -> Figure:
+    """Draw the steps from the base value to one patient's prediction, largest first.
+
+    `values` is the table from `sf.shap_values`, and `row` a label of its index, which a table of
+    one row does not need. Given the `forest` and X too, each step shows the patient's value.
+    """
+    values, top = table_from(_MAKER, values, _BASE), row_limit(top)
+    position = _position(values.index, row)
+    own = values.iloc[position]
+    parts, known = own.drop(_BASE), _predictor_values(values, forest, X)
+    parts = parts.sort_values(key=abs, ascending=False, kind="stable")
+    top += len(parts) == top + 1  # one predictor is better named than summed
+    names, sizes = list(parts.index[:top]), parts.to_numpy()[:top]
+    if known:
+        names = [f"{name} = {known[name][0].show(known[name][1][position])}" for name in names]
+    if len(parts) > top:
+        names, sizes = (
+            [*names, f"{len(parts) - top:,} others"],
+            np.r_[sizes, parts.iloc[top:].sum()],
+        )
+    ends = own[_BASE] + np.cumsum(sizes)
+
+    figure, ax = style.row_panel(ax, names, 0.28)
+    rows = np.arange(len(names))
+    colours = [style.RED if size > 0 else style.BLUE for size in sizes]
+    ax.barh(rows, sizes, 0.62, left=ends - sizes, color=colours)
+    ax.vlines(ends[:-1], rows[:-1], rows[1:], style.GREY, lw=0.7, zorder=0.9)
+    base = ax.axvline(own[_BASE], color=style.GREY, linewidth=1, linestyle="--")
+    final = ax.axvline(ends[-1], color=style.INK, linewidth=1)
+    ax.use_sticky_edges = False
+    style.right_column(ax, [("+" if size > 0 else "") + number(size) for size in sizes])
+    keys = [(base, f"Base: {number(own[_BASE])}"), (final, f"Prediction: {number(ends[-1])}")]
+    style.legend(ax, keys)
+    style.label_axes(ax, sentence(_quantity(values)))
+    return figure
+
+
+def shap_summary(
+    values: pd.DataFrame,
+    forest: Any = None,
+    X: Any = None,
+    *,
+    top: int = 12,
+    bars: bool = False,
+    ax: Axes | None = None,
+) -> Figure:
+    """Draw a dot for each patient's SHAP value, for the `top` predictors by mean size.
+
+    Given the `forest` and X too, a dot's colour is the rank of the patient's value. `bars` draws
+    only the mean sizes, and so shows no patient.
+    """
+    values = table_from(_MAKER, values, _BASE)
+    sizes = values.drop(columns=_BASE).abs().mean().sort_values(ascending=False, kind="stable")
+    shown = sizes.head(row_limit(top))
+    note = part_shown(len(shown), len(sizes), "predictors")
+    if bars:
+        return rankings.bars(ax, shown, f"Mean |SHAP value| of {_quantity(values)}{note}")[0]
+
+    known, rows = _predictor_values(values, forest, X), spread(len(values), _MOST_DOTS)
+    figure, ax = style.row_panel(ax, list(shown.index), 0.34)
+    ax.axvline(0, color=style.GREY, linewidth=0.8)
+    x = values[shown.index].to_numpy(float)[rows].T
+    y = np.array([place + _swarm(own, np.ptp(x)) for place, own in enumerate(x)])
+    ranks = np.full(x.shape, np.nan)
+    for place, name in enumerate(shown.index):
+        if known and known[name][0].kind != "factor":
+            rank = pd.Series(known[name][1][rows]).rank()
+            ranks[place] = ((rank - rank.min()) / (rank.max() - rank.min() or 1)).to_numpy()
+    ranked = ~np.isnan(ranks)
+    if not known:
+        ax.scatter(x, y, s=9, color=style.BLUE, linewidths=0, alpha=0.6)
+    elif not ranked.all():
+        rings = ax.scatter(x[~ranked], y[~ranked], s=8, fc="none", ec=style.GREY, linewidths=0.5)
+        style.legend(ax, [(rings, "Missing, or a level of a factor")])
+    if ranked.any():
+        dots = ax.scatter(x[ranked], y[ranked], 9, ranks[ranked], cmap=style.SCALE, linewidths=0)
+        dots.set_clim(0, 1)
+        style.colour_bar(ax, dots, "Predictor's value").set_ticks([0, 1], labels=["Low", "High"])
+    note += part_shown(rows.size, len(values), "patients")
+    style.label_axes(ax, f"SHAP value: change in {_quantity(values)}{note}")
+    return figure
+
+
+def _quantity(values: pd.DataFrame) -> str:
+    return plain(values.attrs.get("of", "prediction"), 50)
+
+
+def _position(index: pd.Index, row: Any) -> int:
+    if row is None:
+        if len(index) > 1:
+            raise InputError(
+                f"The table has {len(index):,} patients. Choose one with row=, a label of its "
+                "index, or draw them all with sf.plot.shap_summary."
+            )
+        return 0
+    found = index.get_indexer_for([row])
+    if found.size != 1 or found[0] < 0:
+        raise InputError(f"row is {row!r}, which is not the label of exactly one row of the table.")
+    return int(found[0])
+
+
+def _predictor_values(
+    values: pd.DataFrame, forest: Any, X: Any
+) -> dict[str, tuple[Predictor, Floats]]:
+    if forest is None and X is None:
+        return {}
+    if forest is None or X is None:
+        raise InputError("To show the predictors' values, give both the forest and X.")
+    schema = winner_of(forest, "A SHAP plot").schema_
+    rows = schema.encode(X, warn=False)
+    if not rows.index.equals(values.index) or {*schema.names, _BASE} != set(values.columns):
+        raise InputError("Give the same forest and the same rows X as sf.shap_values was given.")
+    return {p.name: (p, column) for p, column in zip(schema.predictors, rows.x.T, strict=True)}
+
+
+def _swarm(x: Floats, span: float) -> Floats:
+    """Return offsets that fan out the dots which would otherwise lie on each other."""
+    slot = np.rint(x / (span or 1) * 80)
+    turn = pd.Series(slot).groupby(slot).cumcount().to_numpy()
+    offsets = (turn + 1) // 2 * np.where(turn % 2, 1, -1)
+    return np.asarray(offsets * min(0.07, 0.38 / max(1, offsets.max())))

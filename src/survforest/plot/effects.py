@@ -1,0 +1,143 @@
+"""Predictions against one predictor at a time."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+
+from survforest.dtypes import Array
+from survforest.errors import InputError
+from survforest.explain.dependence import dependence as dependence_table
+from survforest.explain.depth import minimal_depth
+from survforest.explain.names import one_or_many
+from survforest.models.base import SurvivalModel
+from survforest.models.settings import whole_number
+from survforest.plot import style
+from survforest.plot.arguments import table_from
+from survforest.plot.marks import MOST_POINTS, patients, spread
+from survforest.plot.text import part_shown, sentence, wrapped
+
+_MOST_PANELS, _LEVELS_AN_INCH = 36, 6
+_CHARACTERS_AN_INCH = 12
+
+
+def dependence(
+    source: Any,
+    predictors: Any = None,
+    *,
+    top: int = 6,
+    columns: int = 3,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Figure:
+    """Draw a panel for each predictor. Panels of the same quantity share their scale.
+
+    Parameters
+    ----------
+    source
+        A table from `sf.dependence`, a list of them, or a fitted forest.
+    predictors
+        With a forest, one name or several. The default is the `top` by minimal depth.
+    options
+        With a forest, those of `sf.dependence`: `partial`, `kind`, `time`, `cause` and so on.
+    """
+    columns = whole_number("columns", columns, 1)
+    if isinstance(source, SurvivalModel):
+        if predictors is None:
+            predictors = minimal_depth(source).index[: whole_number("top", top, 1)]
+        names = _one_for_each_panel(one_or_many(predictors), ax)
+        tables = [dependence_table(source, name, **options) for name in names]
+    elif predictors is not None or options:
+        raise InputError("The table is already computed. Give those options to sf.dependence.")
+    else:
+        given = _one_for_each_panel(source if isinstance(source, list | tuple) else [source], ax)
+        maker = "sf.dependence(forest, predictor)"
+        tables = [table_from(maker, table, "value", "prediction") for table in given]
+
+    columns = min(columns, len(tables))
+    if len(tables) == 1:
+        figure, only = style.panel(ax)
+        axes = [only]
+    else:
+        size = max(style.WIDTH, 2.5 * columns), 0.4 + 2.4 * -(-len(tables) // columns)
+        figure, axes = style.panels(len(tables), columns, *size)
+    labels = [sentence(table.attrs.get("label", "prediction")) for table in tables]
+    shared, keys = len(set(labels)) == 1, []
+    for place, (panel, table) in enumerate(zip(axes, tables, strict=True)):
+        if shared and place:
+            panel.sharey(axes[0])
+        keys = _draw(panel, table) or keys
+        if shared and place % columns:
+            panel.tick_params(labelleft=False)
+        else:
+            room = 45 if len(tables) == 1 else 26
+            panel.set_ylabel(wrapped(labels[place], room, 3))
+    if keys:
+        style.legend(axes[0], keys)
+    return figure
+
+
+def _one_for_each_panel(items: Any, ax: Axes | None) -> Any:
+    if not 1 <= len(items) <= _MOST_PANELS:
+        raise InputError(f"That makes {len(items):,} panels. Give 1 to {_MOST_PANELS} predictors.")
+    if ax is not None and len(items) > 1:
+        raise InputError(f"ax holds one panel, and this plot has {len(items)}. Give one predictor.")
+    return items
+
+
+def _draw(ax: Axes, table: pd.DataFrame) -> list[tuple[Any, str]]:
+    """Draw one table, and return what its legend needs."""
+    values, y = table["value"], table["prediction"].to_numpy()
+    is_factor = isinstance(values.dtype, pd.CategoricalDtype)
+    x = values.cat.codes.to_numpy(float) if is_factor else _on_axis(values)
+    inches = ax.bbox.width / ax.figure.dpi
+    name = wrapped(table.attrs.get("predictor", "value"), max(8, int(_CHARACTERS_AN_INCH * inches)))
+    keys = []
+    if "smooth" in table:
+        rows, smooth = spread(len(table), MOST_POINTS), table["smooth"].to_numpy()
+        across = x[rows]
+        if is_factor:
+            across = across + np.random.default_rng(0).uniform(-0.25, 0.25, rows.size)
+        event = table["event"].to_numpy(bool)[rows]
+        keys = patients(ax, across, y[rows], event, table.attrs.get("cause"))
+        if is_factor:
+            levels, first = np.unique(x, return_index=True)
+            ax.hlines(smooth[first], levels - 0.36, levels + 0.36, style.INK, lw=2)
+        else:
+            ax.plot(x[rows], smooth[rows], color=style.INK, linewidth=2)
+        name += part_shown(rows.size, len(table), "rows")
+    elif is_factor:
+        ax.plot(x, y, "o", color=style.BLUE, markersize=6 if len(x) < 30 else 2.5)
+    else:
+        ax.plot(x, y, "o-", color=style.BLUE, linewidth=1.7, markersize=2.5)
+        deciles = _on_axis(pd.Series(table.attrs.get("deciles", [])))
+        foot = ax.get_xaxis_transform()
+        ax.plot(deciles, np.zeros(deciles.size), ls="", marker=2, color=style.INK, transform=foot)
+    if is_factor:
+        _name_levels(ax, list(values.cat.categories), inches)
+    elif values.dtype.kind == "M":
+        dates = AutoDateLocator(minticks=2, maxticks=max(4, int(1.5 * inches)))  # type: ignore[no-untyped-call]
+        ax.xaxis.set(major_locator=dates, major_formatter=ConciseDateFormatter(dates))  # type: ignore[no-untyped-call]
+    else:
+        ax.locator_params(axis="x", nbins=max(3, int(1.8 * inches)))
+    style.label_axes(ax, name)
+    return keys
+
+
+def _on_axis(values: pd.Series) -> Array:
+    """Return durations as days. Matplotlib places numbers and dates itself."""
+    return np.asarray(values / pd.Timedelta(days=1) if values.dtype.kind == "m" else values)
+
+
+def _name_levels(ax: Axes, levels: list[Any], inches: float) -> None:
+    named = spread(len(levels), max(2, int(_LEVELS_AN_INCH * inches)))
+    labels = [wrapped(levels[code], 18, 1) for code in named]
+    ax.set_xticks(named, labels)
+    ax.set_xlim(-0.6, len(levels) - 0.4)
+    ax.grid(False, axis="x")
+    if len(labels) * (max(map(len, labels)) + 1) > _CHARACTERS_AN_INCH * inches:
+        for label in ax.get_xticklabels():
+            label.set(rotation=50, ha="right", rotation_mode="anchor")

@@ -1,0 +1,109 @@
+"""A fitted forest as a whole: its error, its proximities and its out-of-bag curves."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from survforest.data.outcome import cause_code
+from survforest.explain.names import cause_label
+from survforest.explain.overview import overview
+from survforest.explain.proximity import proximity_coordinates
+from survforest.models.unwrap import forest_of, winner_of
+from survforest.plot import style
+from survforest.plot.marks import MOST_CURVES, MOST_POINTS, crowd, patients, spread, steps
+from survforest.plot.text import for_cause, part_shown
+
+_QUARTILES = {1: "Lowest quarter", 2: "Second", 3: "Third", 4: "Highest quarter"}
+
+
+def error_curve(forest: Any, *, cause: Any = None, ax: Axes | None = None) -> Figure:
+    """Draw the out-of-bag error as trees are added: for one `cause`, or else for each.
+
+    For a blend it is the error of the forest inside.
+    """
+    trees = forest_of(forest, "sf.plot.error_curve")
+    codes = (
+        range(len(trees.causes_) or 1) if cause is None else [cause_code(trees.causes_, cause) - 1]
+    )
+    errors = np.asarray(trees.oob_error_curve_).reshape(trees.usable_.size, -1)
+    figure, ax = style.panel(ax, 3.4)
+    counts, keys = np.arange(1, len(errors) + 1), []
+    for code in codes:
+        look = style.line_style(code) | {"marker": "o", "markevery": [-1], "markersize": 4}
+        name = f"Cause {trees.causes_[code]}" if trees.causes_ else "All trees"
+        keys.append(
+            (ax.plot(counts, errors[:, code], **look)[0], f"{name}: {errors[-1, code]:.3f}")
+        )
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    style.legend(ax, keys)
+    style.label_axes(ax, "Number of trees", "Out-of-bag error (1 − C)")
+    return figure
+
+
+def proximity(forest: Any, X: Any = None, *, cause: Any = None, ax: Axes | None = None) -> Figure:
+    """Draw a map in which rows that often share a leaf lie close, coloured by mortality."""
+    points = proximity_coordinates(forest, X, cause=cause)
+    causes = forest_of(forest, "sf.plot.proximity").causes_
+    figure, ax = style.panel(ax, 4.8)
+    look: dict[str, Any] = {"s": 24 if len(points) < 500 else 10, "linewidths": 0.3}
+    dots = ax.scatter(
+        points["x"], points["y"], c=points["mortality"], cmap=style.SCALE, ec=style.GREY, **look
+    )
+    ax.set_aspect("equal", adjustable="datalim")
+    label = for_cause("Risk score" if causes else "Mortality", cause_label(causes, cause))
+    style.colour_bar(ax, dots, label)
+    note = part_shown(len(points), points.attrs["n_rows"], "rows")
+    style.label_axes(ax, f"First coordinate of 1 − proximity{note}", "Second coordinate")
+    return figure
+
+
+def ensemble(forest: Any, *, cause: Any = None) -> Figure:
+    """Draw four out-of-bag views of a forest.
+
+    They are the patients' curves, their mean beside the estimate that uses no predictors, the
+    Brier score by quartile of mortality, and mortality against the observed time.
+    """
+    view = overview(forest, cause)
+    plain_mortality = winner_of(forest, "") is forest_of(forest, "") and view.cause is None
+    risk = "mortality" if plain_mortality else "risk score"
+    figure, (each, mean, brier, observed) = style.panels(4, 2, 8.6, 6.6)
+    quantity, estimate, corner = "Survival", "Nelson-Aalen", "lower left"
+    if view.cause is not None:
+        quantity = for_cause("Incidence", view.cause)
+        estimate, corner = "Aalen-Johansen", "upper left"
+
+    rows = view.risk.argsort(kind="stable")[spread(view.risk.size, MOST_CURVES // 2)]
+    one = crowd(each, view.times, view.curves[rows])
+    overall = steps(each, view.times, view.overall, color=style.INK, linewidth=2)
+    style.legend(each, [(one, "One patient"), (overall, estimate)], corner)
+    style.label_axes(each, "Time" + part_shown(rows.size, view.risk.size, "patients"), quantity)
+    style.title(each, "A  Out-of-bag curves")
+
+    overall = steps(mean, view.times, view.overall, color=style.INK, linewidth=2)
+    average = steps(mean, view.times, view.mean, **style.line_style(1))
+    style.legend(mean, [(average, "Mean of the forest's curves"), (overall, estimate)], corner)
+    style.label_axes(mean, "Time", quantity)
+    style.title(mean, "B  Their mean")
+    for ax in (each, mean):
+        ax.set_ylim(0, 1.02 if view.cause is None else None)
+
+    keys = [
+        (steps(brier, view.times, scores, **style.line_style(quartile - 1)), _QUARTILES[quartile])
+        for quartile, scores in view.brier_by_quartile.items()
+    ]
+    keys.append((steps(brier, view.times, view.brier, color=style.INK, linewidth=2), "All"))
+    brier.set_ylim(0, 1.45 * brier.get_ylim()[1])  # room for the legend
+    style.legend(brier, keys, "upper left")
+    style.label_axes(brier, "Time", "Brier score")
+    style.title(brier, f"C  Error by quartile of {risk}")
+
+    rows = spread(view.risk.size, MOST_POINTS)
+    marks = patients(observed, view.time[rows], view.risk[rows], view.event[rows], view.cause)
+    style.legend(observed, marks, "upper right")
+    note = part_shown(rows.size, view.risk.size, "patients")
+    style.label_axes(observed, f"Observed time{note}", f"Out-of-bag {risk}")
+    style.title(observed, f"D  {risk.capitalize()} against time")
+    return figure

@@ -1,0 +1,94 @@
+"""Forest plots of a regression's ratios."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+
+from survforest.explain.names import cause_label
+from survforest.models.aft import AFT
+from survforest.models.cox import CoxPH
+from survforest.plot import style
+from survforest.plot.arguments import row_limit, table_from, wrong_input
+from survforest.plot.text import for_cause, number, part_shown
+
+_FARTHEST = 1e3  # one wild interval must not squeeze the others into a line
+
+
+def hazard_ratios(
+    model: CoxPH, *, cause: Any = None, level: float = 0.95, top: int = 40, ax: Axes | None = None
+) -> Figure:
+    """Draw a Cox model's hazard ratios with confidence intervals, on a log scale.
+
+    An arrowhead marks whatever runs off the axis, such as an infinite coefficient. Of more than
+    `top` columns, it keeps those with the smallest p-values, or else the ratios farthest from 1.
+    """
+    if not isinstance(model, CoxPH):
+        raise wrong_input("a fitted sf.CoxPH", model)
+    table = model.hazard_ratios(level, cause)
+    label = for_cause("Hazard ratio", cause_label(model.causes_, cause))
+    return _draw(table, label, "above 1: earlier events", level, top, ax)
+
+
+def time_ratios(
+    model: AFT, *, level: float = 0.95, top: int = 40, ax: Axes | None = None
+) -> Figure:
+    """Draw an AFT model's time ratios, as `hazard_ratios` draws those of a Cox model."""
+    if not isinstance(model, AFT):
+        raise wrong_input("a fitted sf.AFT", model)
+    return _draw(model.time_ratios(level), "Time ratio", "above 1: later events", level, top, ax)
+
+
+def _draw(
+    table: pd.DataFrame, label: str, reading: str, level: float, top: int, ax: Axes | None
+) -> Figure:
+    table = table_from("the model", table, "ratio")
+    order = np.lexsort((-table["coef"].abs(), table["p"].fillna(1), ~table["infinite"]))
+    shown = table.iloc[np.sort(order[: row_limit(top)])]
+    figure, ax = style.row_panel(ax, list(shown.index))
+    rows, infinite = np.arange(len(shown)), shown["infinite"].to_numpy(bool)
+    ratio, lower, upper = shown[["ratio", "lower", "upper"]].to_numpy(float).T
+    ratio = np.where(infinite, np.where(shown["coef"] > 0, np.inf, 0), ratio)
+    finite = np.r_[1, ratio[~infinite], lower, upper].clip(1 / _FARTHEST, _FARTHEST)
+    low, high = np.nanmin(finite), np.nanmax(finite)
+    margin = max((high / low) ** 0.06, 1.01)
+    low, high = low / margin, high * margin
+
+    ax.set(xscale="log", xlim=(low, high))
+    ax.axvline(1, color=style.GREY, linewidth=1)
+    ax.hlines(rows, lower.clip(low, high), upper.clip(low, high), style.BLUE, lw=1.5)
+    inside = (low <= ratio) & (ratio <= high)
+    ax.plot(ratio[inside], rows[inside], "s", color=style.BLUE, markersize=4.5)
+    for edge, arrow, beyond in (
+        (low, "<", np.fmin(ratio, lower) < low),
+        (high, ">", np.fmax(ratio, upper) > high),
+    ):
+        if beyond.any():
+            ax.plot(np.full(beyond.sum(), edge), rows[beyond], arrow, c=style.RED, clip_on=False)
+    if high / low < 6:
+        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    else:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 150 else (1,)))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_locator(NullLocator())
+    style.right_column(ax, list(map(_ratio_text, ratio, lower, upper, infinite)))
+    if not np.isnan(lower).all():
+        label += f" with {100 * level:g}% confidence interval"
+    style.label_axes(ax, f"{label}\n({reading}){part_shown(len(shown), len(table), 'columns')}")
+    return figure
+
+
+def _ratio_text(ratio: float, lower: float, upper: float, infinite: bool) -> str:
+    if infinite:
+        return f"runs to {'∞' if ratio else '0'}, no interval"
+    # A ratio for each day or each cell of a blood count is close to 1, and needs more digits.
+    gap = abs(ratio - 1) if np.isnan(lower) else upper - lower
+    digits = min(8, int(np.ceil(-np.log10(gap))) + 1) if 0 < gap < 0.1 else 2
+    ratio_text, lower_text, upper_text = (
+        f"{value:.{digits}f}" if 0.1 <= value < 10 else number(value)
+        for value in (ratio, lower, upper)
+    )
+    return ratio_text if np.isnan(lower) else f"{ratio_text} ({lower_text} to {upper_text})"

@@ -1,0 +1,54 @@
+"""Turning the user's names into labels that Matplotlib draws as they are."""
+
+import textwrap
+import unicodedata
+from typing import Any
+
+_UNDRAWABLE = {"Cc", "Cs", "Cn", "Zl", "Zp"}  # several of these make an SVG file invalid
+_DIRECTION_OVERRIDES = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+
+
+def plain(value: Any, most: int = 40) -> str:
+    """Return one line of at most `most` characters. A long name keeps both of its ends."""
+    text = _drawable(value)
+    if len(text) > most:
+        tail = (most - 1) // 2
+        text = f"{text[: most - 1 - tail]}…{text[-tail:]}"
+    return _no_math(text)
+
+
+def wrapped(value: Any, width: int, lines: int = 2) -> str:
+    """Return at most `lines` lines. Where text is left out, the last line keeps the end."""
+    parts = textwrap.wrap(_drawable(value), width)
+    return "\n".join(
+        [*map(_no_math, parts[: lines - 1]), plain(" ".join(parts[lines - 1 :]), width)]
+    ).strip()
+
+
+def for_cause(label: str, cause: Any) -> str:
+    return label if cause is None else f"{label}, cause {plain(cause, 24)}"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def part_shown(shown: int, total: int, things: str) -> str:
+    """Return a further line for an axis label, if anything was left out."""
+    return "" if shown == total else f"\n({shown:,} of {total:,} {things} shown)"
+
+
+def number(value: float) -> str:
+    """Return three significant digits, without an exponent for the sizes that people read."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:z.3g}".replace("-", "−")
+
+
+def _drawable(value: Any) -> str:
+    return "".join(
+        " " if unicodedata.category(char) in _UNDRAWABLE or char in _DIRECTION_OVERRIDES else char
+        for char in str(value)
+    )
+
+
+def _no_math(text: str) -> str:
+    return text.replace("$", r"\$")
