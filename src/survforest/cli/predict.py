@@ -25,6 +25,7 @@ def predict(
     times: str | None = None,
     keep: Sequence[str] = (),
     cause: Cause = None,
+    explain: bool = False,
     level: float | None = None,
     refits: Refits = None,
     output: Output = None,
@@ -45,6 +46,8 @@ def predict(
         Times at which to give survival, such as 365,1825, or `all` for every event time.
     keep
         A column to copy to the output as it was typed. May be repeated.
+    explain
+        Add each predictor's share of the risk score (SHAP values).
     level
         Add a stability band, such as 0.95: how far each value would move with another training
         sample. It is not a confidence interval. The model must be saved with --include-data.
@@ -62,7 +65,7 @@ def predict(
         asked = {number_text(time): time for time in fitted.unique_times_.tolist()}
     else:
         asked = parse_times(times)
-    rows = PredictionRows(fitted, asked, cause, stability)
+    rows = PredictionRows(fitted, asked, cause, stability, explain)
     with csv_output(output) as stream:
         header = True
         for chunk in file.read_for(fitted.schema_, data, keep, CHUNK_BYTES):

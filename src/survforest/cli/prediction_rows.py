@@ -30,6 +30,7 @@ class PredictionRows:
         times: dict[str, float],
         cause: str | None,
         stability: dict[str, Any],
+        explain: bool,
     ) -> None:
         self.model, self.schema = model, model.schema_
         self.typed_times = list(times)
@@ -47,6 +48,11 @@ class PredictionRows:
             if not times:
                 raise InputError("--level puts a band on survival. Add --times.")
             self.halves = Halves.of(model, "--level", **stability)
+        self.explainer = None
+        if explain:
+            from survforest.explain.shap import Explainer
+
+            self.explainer = Explainer(model, cause=cause)
         self.unseen: dict[str, dict[str, None]] = {}
         self.last: Encoded | None = None
         self.test = _TestSet()
@@ -60,12 +66,16 @@ class PredictionRows:
         self.test.add(self.schema, chunk.frame, risks)
         notes = rows.notes()
         names = self._names()
+        if self.explainer:
+            names += [f"shap_{name}" for name in self.explainer.names]
         if clash := set(chunk.kept.columns) & {*names, "notes"}:
             # The file's own "notes" are common, and must not pass for ours.
             chunk = chunk._replace(kept=chunk.kept.rename(columns={n: f"{n}_kept" for n in clash}))
         for block in batches_of(len(rows.x), _BLOCK_CELLS // len(names)):
             part = slice(block.start, block.stop)
             values = np.column_stack([*(risk[part] for risk in risks), *self._curves(rows.x[part])])
+            if self.explainer:
+                values = np.column_stack([values, self.explainer.of(rows.x[part])])
             numbers = pd.DataFrame(values, rows.index[part], names).assign(notes=notes[part])
             yield pd.concat([chunk.kept.iloc[part], numbers], axis=1)
 

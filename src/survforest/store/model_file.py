@@ -4,7 +4,7 @@ import math
 import os
 import zipfile
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,7 @@ def save(model: SurvivalModel, path: str | os.PathLike[str], include_data: bool 
     With `include_data`, a forest's file also holds its training rows, which out-of-bag results
     need after loading.
     """
-    packer = _Packer(include_data)
+    packer = Packer(include_data)
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -69,12 +69,16 @@ def load(path: str | os.PathLike[str]) -> SurvivalModel:
                 f"{name} has format version {version}, and this survforest reads up to "
                 f"{VERSION}. Upgrade survforest to load it."
             )
-        model = _unpack_model(header.section("model"), reader, depth=0)
+        model = unpack_model(header.section("model"), reader, depth=0)
     require(model.__sklearn_is_fitted__(), "it was never fitted")
     return model
 
 
-class _Packer:
+class ArraySource(Protocol):
+    def array(self, number: int) -> Array: ...
+
+
+class Packer:
     """Turns values into JSON, setting the arrays aside."""
 
     def __init__(self, include_data: bool) -> None:
@@ -123,7 +127,7 @@ class _Packer:
             raise InputError(f"Cannot save the parameter {name}. {error}") from error
 
 
-def _unpack_model(saved: State, reader: ArchiveReader, depth: int) -> SurvivalModel:
+def unpack_model(saved: State, reader: ArraySource, depth: int) -> SurvivalModel:
     model: SurvivalModel = getattr(survforest, saved.text("class", _MODELS))()
     known = model.get_params(deep=False)
     for name, value in saved.section("params").items():
@@ -134,7 +138,7 @@ def _unpack_model(saved: State, reader: ArchiveReader, depth: int) -> SurvivalMo
     return model
 
 
-def _unpack(value: Any, reader: ArchiveReader, depth: int) -> Any:
+def _unpack(value: Any, reader: ArraySource, depth: int) -> Any:
     require(depth < _DEEPEST, "it is nested too deeply")
     if isinstance(value, list):
         return [_unpack(item, reader, depth + 1) for item in value]
@@ -154,7 +158,7 @@ def _unpack(value: Any, reader: ArchiveReader, depth: int) -> Any:
     if "$float" in value:
         return float(tagged.text("$float", ("nan", "inf", "-inf")))
     if "$model" in value:
-        return _unpack_model(tagged.section("$model"), reader, depth)
+        return unpack_model(tagged.section("$model"), reader, depth)
     if "$tuple" in value:
         return tuple(_unpack(tagged.instance("$tuple", list), reader, depth))
     if "$dict" in value:

@@ -1,0 +1,262 @@
+"""The table's columns as data fields, and the encoded predictors as fields derived from them.
+
+Each step of an expression is a field of its own, so a long formula does not nest.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from survforest.data.evaluator import DATE_READINGS
+from survforest.data.expression import (
+    Call,
+    Expression,
+    Indicator,
+    Name,
+    Number,
+    Operation,
+    Text,
+    spell,
+    title,
+    walk,
+)
+from survforest.data.levels import TRUTHS, is_number, match_levels
+from survforest.data.predictor import Predictor
+from survforest.data.schema import Schema
+from survforest.errors import InputError
+from survforest.store.pmml.markup import (
+    apply,
+    constant,
+    element,
+    escaped,
+    lookup,
+    number_field,
+    reference,
+)
+
+Levels = tuple[str, ...]
+
+_FUNCTIONS = {"log": "ln", "log1p": "ln1p", "sqrt": "sqrt", "exp": "exp"}
+_COMPARISONS = {
+    "==": "equal",
+    "!=": "notEqual",
+    "<": "lessThan",
+    "<=": "lessOrEqual",
+    ">": "greaterThan",
+    ">=": "greaterOrEqual",
+}
+_UNITS = {"days": "days", **dict.fromkeys(DATE_READINGS, "days since 1970-01-01")}
+_ZERO, _ONE = constant(0), constant(1)
+
+
+class Fields:
+    """Every field that comes before the trees. `of_predictor` names those that they split on."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._types = _column_types(schema)
+        self._taken = set(schema.columns)
+        self._last_number: dict[str, int] = {}
+        self._derived: dict[str, str] = {}  # from an expression's markup to its field
+        self.definitions: list[str] = []
+        self.target = self.new_name("mortality")
+        self.of_predictor: list[str] = []
+        claimed: set[str] = set()
+        for predictor in schema.predictors:
+            field = self._encoded(predictor)
+            if field in claimed:  # the field tells the reader which predictor a split uses
+                field = self._define(predictor.name, reference(field))
+            claimed.add(field)
+            self.of_predictor.append(field)
+
+    def new_name(self, wanted: str) -> str:
+        """Return a name that no column or other field has."""
+        name = wanted
+        while name in self._taken:
+            self._last_number[wanted] = self._last_number.get(wanted, 1) + 1
+            name = f"{wanted}_{self._last_number[wanted]}"
+        self._taken.add(name)
+        return name
+
+    def dictionary(self) -> str:
+        fields = [*map(self._data_field, self._types), number_field("DataField", self.target)]
+        return element("DataDictionary", "\n", "\n".join(fields), "\n", numberOfFields=len(fields))
+
+    def _data_field(self, column: str) -> str:
+        kind, unit = self._types[column], _UNITS.get(self._schema.readings.get(column, ""))
+        optype = "continuous" if kind == "double" else "categorical"
+        label = {"displayName": f"{column} ({unit})"} if unit else {}
+        return element("DataField", name=column, optype=optype, dataType=kind, **label)
+
+    def _define(self, name: str, markup: str, kind: str = "double") -> str:
+        name, optype = self.new_name(name[:80]), "continuous" if kind == "double" else "categorical"
+        field = element("DerivedField", markup, name=name, optype=optype, dataType=kind)
+        self.definitions.append(field)
+        return name
+
+    def _derive(self, name: str, markup: str, kind: str = "double") -> str:
+        if markup not in self._derived:
+            self._derived[markup] = self._define(name, markup, kind)
+        return self._derived[markup]
+
+    def _encoded(self, predictor: Predictor) -> str:
+        if predictor.kind == "number":
+            return self._number(predictor.expression)
+        return self._code(predictor.expression, predictor.levels)
+
+    def _number(self, node: Expression) -> str:
+        """Return the field that has the node's value as a number."""
+        match node:
+            case Name(name) if self._types[name] == "double":
+                return name
+            case Name(name):
+                field = reference(name)
+                if self._types[name] == "boolean":
+                    field = _flag(field, field)
+                return self._derive(f"number({name})", field)
+            case Call("dmy" | "mdy", (operand,)):
+                return self._number(operand)
+            case Number(value):
+                markup = constant(value)
+            case Indicator(operand, level, levels):
+                code = reference(self._code(operand, levels))
+                markup = _flag(apply("equal", code, constant(levels.index(level))), code)
+            case Call("-", (operand,)):
+                markup = apply("-", _ZERO, reference(self._number(operand)))
+            case Call("!", (operand,)):
+                field = reference(self._number(operand))
+                markup = _flag(apply("equal", field, _ZERO), field)
+            case Call(function, (operand,)) if function in _FUNCTIONS:
+                markup = _call(_FUNCTIONS[function], self._number(operand))
+            case Operation(("==" | "!=" as test,), (operand, Text(text))):
+                code = reference(self._code(operand, (text,)))
+                found = apply("isNotMissing" if test == "==" else "isMissing", code)
+                markup = _flag(found, reference(self._value(operand)[0]))
+            case Operation(operators, operands):
+                left = self._number(operands[0])
+                for operator, operand in zip(operators[:-1], operands[1:-1], strict=True):
+                    left = self._derive("part", _combined(operator, left, self._number(operand)))
+                markup = _combined(operators[-1], left, self._number(operands[-1]))
+            case _:
+                raise InputError(f"{spell(node)[:80]} does not give numbers.")
+        return self._derive(f"I({spell(node)})", markup)
+
+    def _value(self, node: Expression) -> tuple[str, bool]:
+        """Return the field that has the node's value, and whether that is text."""
+        if isinstance(node, Name) and self._types[node.name] == "string":
+            return node.name, True
+        if isinstance(node, Call) and node.function == "tolower":
+            field, is_text = self._value(node.arguments[0])
+            return (self._lowered(self._trimmed(field)) if is_text else field), is_text
+        return self._number(node), False
+
+    def _trimmed(self, field: str) -> str:
+        return self._derive(f"trim({field})", _call("trimBlanks", field), "string")
+
+    def _lowered(self, field: str) -> str:
+        return self._derive(f"tolower({field})", _call("lowercase", field), "string")
+
+    def _code(self, node: Expression, levels: Levels) -> str:
+        """Return the field that has the node's position in `levels`: missing if it is none."""
+        field, is_text = self._value(node)
+        tables = (
+            self._text_tables(field, levels) if is_text else [(field, _by_number(levels, node))]
+        )
+        name, codes = f"level({title(node)})", ""
+        for key, table in reversed([pair for pair in tables if pair[1]]):
+            found = lookup(key, list(map(escaped, table)), list(table.values()))
+            if codes:
+                first = reference(self._derive(f"lookup({key})", found))
+                found = apply("if", apply("isNotMissing", first), first, codes)
+            codes = found
+        return self._derive(name, codes)
+
+    def _text_tables(self, field: str, levels: Levels) -> list[tuple[str, dict[str, int]]]:
+        """Return the lookups to try in turn, so that spaces and case count as they do in Python."""
+        bare = [level.strip() for level in levels]
+        trimmed = self._trimmed(field)
+        tables = [(trimmed, _matching(bare, bare, levels))]
+        if bare != list(levels):
+            tables.insert(0, (field, {level: code for code, level in enumerate(levels)}))
+        words = [*map(str.lower, bare), *TRUTHS, "0", "1"]
+        any_case = set(_matching(words, words, levels).items())
+        any_case &= set(_matching(words, [word.upper() for word in words], levels).items())
+        return [*tables, (self._lowered(trimmed), dict(sorted(any_case)))]
+
+
+def _matching(keys: Sequence[str], spellings: Sequence[str], levels: Levels) -> dict[str, int]:
+    codes = match_levels(spellings, levels)
+    return {key: code for key, code in zip(keys, codes, strict=True) if code >= 0}
+
+
+def _by_number(levels: Levels, node: Expression) -> dict[str, int]:
+    values = list(map(_as_number, levels))
+    if None in values:
+        raise InputError(
+            f"PMML cannot make the levels of {title(node)[:80]}, which are computed dates or "
+            "text. Put them in a column of their own, and fit again."
+        )
+    return {repr(value): code for code, value in enumerate(values)}
+
+
+def _as_number(level: str) -> float | None:
+    level = level.strip()
+    if is_number(level):
+        return float(level)
+    return float(TRUTHS[level.lower()]) if level.lower() in TRUTHS else None
+
+
+def _call(function: str, field: str) -> str:
+    return _if_known(apply(function, reference(field)), reference(field))
+
+
+def _if_known(result: str, *fields: str) -> str:
+    """Spell out that a missing argument gives a missing result: engines differ on it."""
+    known = [apply("isNotMissing", field) for field in fields]
+    return apply("if", apply("and", *known) if known[1:] else known[0], result)
+
+
+def _flag(test: str, *fields: str) -> str:
+    return _if_known(apply("if", test, _ONE, _ZERO), *fields)
+
+
+def _combined(operator: str, left: str, right: str) -> str:
+    both = reference(left), reference(right)
+    if operator in _COMPARISONS:
+        return _flag(apply(_COMPARISONS[operator], *both), *both)
+    if operator == "^":
+        return _if_known(apply("pow", *both), *both)
+    if operator in "&|":  # one side can settle these alone
+        test, settled, other = ("equal", 0, 1) if operator == "&" else ("notEqual", 1, 0)
+        filled = (apply("if", apply("isMissing", side), constant(other), side) for side in both)
+        sides = (apply(test, side, _ZERO) for side in filled)
+        return apply(
+            "if", apply("or", *sides), constant(settled), _if_known(constant(other), *both)
+        )
+    return apply(operator, *both)
+
+
+def _column_types(schema: Schema) -> dict[str, str]:
+    """Return each column's PMML type. Where training noted none, a factor's levels show it."""
+    types = dict.fromkeys(schema.columns, "double")
+    for node, levels in _uses_as_factor(schema):
+        while isinstance(node, Call) and node.function == "tolower":
+            node = node.arguments[0]
+        if isinstance(node, Name) and not all(map(is_number, levels)):
+            truths = all(level.lower() in TRUTHS for level in levels)
+            types[node.name] = "boolean" if truths else "string"
+    for column in types.keys() & schema.readings.keys():
+        types[column] = {"text": "string", "boolean": "boolean"}.get(
+            schema.readings[column], "double"
+        )
+    return types
+
+
+def _uses_as_factor(schema: Schema) -> Iterator[tuple[Expression, Levels]]:
+    for predictor in schema.predictors:
+        if predictor.kind != "number":
+            yield predictor.expression, predictor.levels
+        for node, _ in walk(predictor.expression):
+            match node:
+                case Indicator(operand, _, levels):
+                    yield operand, levels
+                case Operation(_, (operand, Text(text))):
+                    yield operand, (text,)
