@@ -38,11 +38,14 @@ class RunOptions:
         Threads to use. Default: every core.
     progress
         Show or hide the progress bar. Default: show it for long work in a terminal.
+    cluster
+        The address of a Dask scheduler, whose workers then get the table and do the fitting.
     """
 
     seed: Annotated[int | None, Parameter(alias="--random-state")] = None
     n_jobs: int | None = None
     progress: Annotated[bool | None, Parameter(negative="--no-progress")] = None
+    cluster: str | None = None
 
     def keywords(self) -> dict[str, Any]:
         """Return the options that were given, under the library's names."""

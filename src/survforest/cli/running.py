@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
+from survforest.cli.connection import cluster_address, connected
 from survforest.cli.output import tell
 from survforest.errors import DataWarning, InputError
 
@@ -42,7 +43,7 @@ def run(arguments: Sequence[str]) -> int:
         command, bound, _ = build_app().parse_args(
             list(arguments), print_error=False, exit_on_error=False
         )
-        with _plain_warnings():
+        with _plain_warnings(), connected(cluster_address(bound.arguments.values())):
             command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except CycloptsError as error:

@@ -110,6 +110,7 @@ def compare_cohort(
             n_jobs=n_jobs,
             progress=progress,
             label="Comparing",
+            portable=True,
         ):
             if scored is not None:
                 null.add(scored.rows, scored.null)

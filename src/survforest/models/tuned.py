@@ -24,7 +24,7 @@ from survforest.models.forest import RandomSurvivalForest
 from survforest.models.settings import one_of
 from survforest.models.state import State, require
 from survforest.models.summary import Summary, listed
-from survforest.parallel import Progress, batches_of, run_batches, thread_count
+from survforest.parallel import Progress, batches_of, cluster_for, run_batches, thread_count
 
 _METRICS = {"ibs": "integrated Brier score", "error": "error (1 − C)"}
 _LEAF_SIZES = (5, 10, 15, 20, 40)
@@ -201,6 +201,7 @@ class TunedForest(SurvivalModel):
         cause = cause_code(self.causes_, self.cause)
         search = _Search(type(template), settings, cells, cohort, cause, self.horizon_)
         by_cell = len(cohort) <= _SMALL_TABLE and 2 * thread_count(settings["n_jobs"]) <= len(cells)
+        by_cell |= cluster_for(settings["n_jobs"]) is not None  # so that the table is sent once
         scores: list[Score] = []
         for forest, score in run_batches(
             _grow_and_score,
@@ -209,6 +210,7 @@ class TunedForest(SurvivalModel):
             n_jobs=settings["n_jobs"] if by_cell else 1,
             progress=settings["progress"],
             label="Tuning",
+            portable=True,
         ):
             if forest.n_samples_ != self.n_samples_:
                 raise InputError(

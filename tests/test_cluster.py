@@ -1,0 +1,86 @@
+"""A real cluster of separate processes on loopback must give the bits of a local run."""
+
+import os
+import signal
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import survforest as sf
+from survforest.parallel import batches_of, run_batches
+
+FORMULA = "Surv(time, status) ~ ."
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+def tasks_run(client):
+    return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
+def test_trees_cells_and_repeats_run_on_the_workers(client, veteran):
+    forest = sf.RandomSurvivalForest(ntree=20, random_state=1)
+    tuned = sf.TunedForest(forest, {"mtry": [1, 3]}, random_state=1)
+    models = {"forest": forest, "cox": sf.CoxPH()}
+    for study in (
+        lambda: sf.fit(forest, FORMULA, veteran).oob_survival(),
+        lambda: sf.fit(tuned, FORMULA, veteran).results_,
+        lambda: sf.compare(models, FORMULA, veteran, folds=3, repeats=1, random_state=1).table,
+    ):
+        local, before = study(), tasks_run(client)
+        with joblib.parallel_config(backend="dask"):
+            pd.testing.assert_frame_equal(study(), local, check_exact=True)
+        assert tasks_run(client) >= before + 2
+
+
+def test_the_command_line(client, capsys):
+    from survforest.cli import run
+
+    line = ["fit", "example:veteran", "--ntree", "20", "--seed", "1", "--json"]
+    assert run(line) == 0
+    local, before = capsys.readouterr().out, tasks_run(client)
+    assert run([*line, "--cluster", client.scheduler.address]) == 0
+    assert capsys.readouterr().out == local
+    assert tasks_run(client) > before
+
+
+def test_each_worker_unpacks_the_table_once(client):
+    class Table:
+        def __setstate__(self, state):
+            self.copy = os.getpid(), os.urandom(8)
+
+    table = Table()
+    table.rows = np.arange(1000)
+    with joblib.parallel_config(backend="dask"):
+        batches = batches_of(40, 1)
+        copies = set(run_batches(lambda own, _: own.copy, table, batches, n_jobs=-1, portable=True))
+    assert len(copies) == len({process for process, _ in copies})
+    assert os.getpid() not in dict(copies)
+
+
+@pytest.mark.parametrize("victims", [1, 2])
+def test_workers_killed_mid_run(client, victims):
+    client.wait_for_workers(2)
+    processes = list(client.run(os.getpid).values())
+    results = []
+    with joblib.parallel_config(backend="dask"):
+        for result in run_batches(
+            lambda table, batch: table[batch.start],
+            np.arange(40) ** 2,
+            batches_of(40, 1),
+            n_jobs=-1,
+            portable=True,
+        ):
+            results.append(result)
+            if len(results) == 3:
+                for process in processes[:victims]:
+                    os.kill(process, getattr(signal, "SIGKILL", signal.SIGTERM))
+    np.testing.assert_array_equal(results, np.arange(40) ** 2)
