@@ -44,7 +44,7 @@ def test_the_band_is_the_spread_of_the_refits_around_the_prediction(forest, vete
         return np.arcsin(np.sqrt(model.predict_survival(rows, times).to_numpy()))
 
     margin = stats.t.ppf(0.95, 5) * np.std([angle(model) for model in refitted], axis=0, ddof=1)
-    assert [model.n_samples_ for model in refitted] == [68] * 6
+    assert [(model.n_samples_, model.min_leaf_rows) for model in refitted] == [(68, 5)] * 6
     assert all(model.cohort_.index.is_unique for model in refitted)
     for limit, sign in [(lower, -1), (upper, 1)]:
         expected = np.sin(np.clip(angle(forest) + sign * margin, 0, np.pi / 2)) ** 2

@@ -11,7 +11,7 @@ from survforest.data.outcome import as_outcome
 from survforest.models.blend.basis import Basis
 from survforest.models.blend.folds import FOLDS, Folds
 from survforest.models.blend.grid import Grid
-from survforest.models.blend.recalibration import Recalibration
+from survforest.models.blend.mixing import Mix
 from survforest.models.blend.ridge import RidgeCox
 from survforest.models.state import State
 from tests.naive import blend as naive
@@ -60,7 +60,7 @@ def test_effects_are_the_columns_times_the_coefficients(pbc):
     z = basis.columns(cohort.x)
     coef = np.random.default_rng(0).standard_normal(len(z))
     effects = basis.effects(coef)
-    np.testing.assert_allclose(effects.score(cohort.x), coef @ z, atol=1e-10)
+    np.testing.assert_allclose(effects.score(cohort.x, np.arange(17)), coef @ z, atol=1e-10)
     np.testing.assert_allclose(naive.score(effects, cohort.x), coef @ z, atol=1e-10)
 
 
@@ -85,24 +85,51 @@ def test_curves_follow_the_definition_and_never_rise(pbc):
 
 
 def test_between_its_times_a_curve_falls_in_step_with_kaplan_meier(pbc312):
-    overall = risk_sets(as_outcome(sf.Surv(pbc312.time, pbc312.status == 2))).kaplan_meier()
-    grid, times = Grid.along(overall), np.arange(0.0, 5000, 7)
+    sets = risk_sets(as_outcome(sf.Surv(pbc312.time, pbc312.status == 2)))
+    overall, grid, times = sets.kaplan_meier(), Grid.along(sets), np.arange(0.0, 5000, 7)
     assert grid.times.size <= 32 < overall.times.size
     curves = grid.read(np.array([grid.survival, (1 + grid.survival) / 2]), times)
     np.testing.assert_allclose(curves, [overall.at(times), (1 + overall.at(times)) / 2])
 
 
-@pytest.mark.parametrize(("boldness", "low", "high"), [(0.5, 1.5, 1.8), (1.5, 0.9, 1.1)])
-def test_recalibration_stretches_timid_curves_and_matches_kaplan_meier(boldness, low, high):
+@pytest.mark.parametrize(("in_forest", "in_cox"), [(0.5, 0.0), (0.0, 1.0)])
+def test_the_mix_trusts_the_member_that_knows_and_stretches_a_timid_forest(in_forest, in_cox):
     rng = np.random.default_rng(0)
-    log_rate = rng.standard_normal(3000)
-    rows = as_outcome(outcome(rng, log_rate))
-    grid = Grid.along(risk_sets(rows).kaplan_meier())
-    curves = grid.survival ** np.exp(boldness * log_rate)[:, None]
-    learned = Recalibration.learn(curves, rows, np.ones(3000), np.arange(3000), grid)
-    assert low < learned.power < high
-    means = learned.apply(curves, grid).mean(axis=0)
+    log_rate, noise = rng.standard_normal((2, 3000))
+    cohort = cohort_from_xy(noise[:, None], outcome(rng, log_rate))
+    grid = Grid.along(risk_sets(cohort.outcome))
+    curves = grid.survival ** np.exp(in_forest * log_rate + 0.05 * noise)[:, None]
+    cox = np.outer(np.exp(in_cox * log_rate), grid.times if in_cox else -np.log(grid.survival))
+    mix = Mix.learn(curves, cox, np.arange(3000), cohort, grid)
+    if in_forest:
+        assert mix.share > 0.75
+        assert mix.power > 1.9
+    else:
+        assert mix.share < 0.25
+    means = mix._replace(share=1.0).survival(curves, cox, grid).mean(axis=0)
     np.testing.assert_allclose(means[:-1], grid.survival[:-1], atol=2e-3)
+
+
+def test_it_is_calibrated_on_pbc_where_the_forest_is_timid(pbc312):
+    x, y = pbc312.drop(columns=["time", "status"]), sf.Surv(pbc312.time, pbc312.status == 2)
+
+    def slope(model):
+        survival = np.empty(312)
+        for test in np.arange(312) % 5 == np.arange(5)[:, None]:
+            survival[test] = model.fit(x[~test], y[~test]).predict_survival(x[test], [1826])[1826]
+        return sf.metrics.calibration(y, survival, 1826).slope
+
+    assert 0.85 < slope(blend(300)) < 1.2 < slope(sf.RandomSurvivalForest(300, random_state=1))
+
+
+def test_importance_sees_an_effect_that_only_the_cox_member_has():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(rng.standard_normal((400, 3)), columns=["a", "b", "c"])
+    y = outcome(rng, x.b)
+    stumps = blend(max_depth=0).fit(x, y)
+    for table in (sf.importance(stumps), sf.importance(stumps, x, y)):
+        assert table.importance["b"] > 0.15
+        assert table.importance[["a", "c"]].abs().max() < 0.01
 
 
 def test_it_gains_on_smooth_effects_and_keeps_an_interaction():
@@ -116,7 +143,7 @@ def test_it_gains_on_smooth_effects_and_keeps_an_interaction():
     ours, forest, _ = scores(outcome(rng, x @ np.full(6, 0.4)))
     assert ours > forest + 0.01
     ours, forest, cox = scores(outcome(rng, 1.5 * x[:, 0] * x[:, 1]))
-    assert ours - cox > 0.8 * (forest - cox) > 0.04
+    assert ours - cox > 0.95 * (forest - cox) > 0.04
 
 
 def test_the_out_of_bag_error_of_noise_is_a_half_even_with_copied_rows():
@@ -146,7 +173,7 @@ def test_folds_keep_groups_whole_and_spread_the_events():
     folds = Folds.deal(cohort_from_xy(rng.random((18000, 1)), y, groups=groups), np.uint64(1))
     assert (folds.fold[::2] == folds.fold[1::2]).all()
     assert np.bincount(folds.fold, y["event"]).tolist() == [1800] * FOLDS
-    assert np.unique(groups[folds.sample], return_counts=True)[1].tolist() == [2] * 4000
+    assert np.unique(groups[folds.sample], return_counts=True)[1].tolist() == [2] * 3000
 
 
 def test_weights_count_and_their_scale_does_not(veteran):
@@ -157,7 +184,7 @@ def test_weights_count_and_their_scale_does_not(veteran):
     )
     assert once.equals(scaled)
     assert plain[100].mean() == pytest.approx(0.42, abs=0.04)
-    assert once[100].mean() == pytest.approx(0.73, abs=0.05)
+    assert np.average(once[100], weights=weights) == pytest.approx(0.73, abs=0.04)
 
 
 def test_a_gap_that_tells_of_the_outcome_is_used():
@@ -236,6 +263,7 @@ def test_what_is_kept_of_a_predictor_does_not_grow_with_the_rows():
         ("overall", np.flip),
         ("scale", np.negative),
         ("power", lambda _: 1e9),
+        ("share", lambda _: 1.5),
         ("knots", np.fliplr),
         ("baseline", np.flip),
         ("by_level", lambda values: values[1:]),

@@ -21,7 +21,7 @@ def survival(blend, x):
     """Return the curves at the blend's own times."""
     overall = -np.log(blend.grid_.survival)
     hazard = -np.log(blend.forest_.survival_of(x, blend.grid_.times)) + 0.05 * overall
-    power, scale = blend.recalibration_
-    stretched = np.minimum.accumulate(np.exp(-scale * (hazard / overall) ** power), axis=1)
-    cox = np.exp(-blend.cox_.baseline) ** np.exp(score(blend.cox_.effects, x))[:, None]
-    return (stretched + cox) / 2
+    share, power, scale = blend.mix_
+    stretched = np.maximum.accumulate(scale * (hazard / overall) ** power, axis=1)
+    cox = blend.cox_.baseline * np.exp(score(blend.cox_.effects, x))[:, None]
+    return np.exp(-np.exp(share * np.log(stretched) + (1 - share) * np.log(cox)))

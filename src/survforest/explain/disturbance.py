@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from survforest.data.cohort import Cohort
-from survforest.dtypes import Floats, Ints, Ints32
+from survforest.dtypes import Floats, Ints
 from survforest.errors import InputError
 from survforest.metrics.ranking import Concordance
+from survforest.models.ensemble.base import Reader
 from survforest.models.unwrap import forest_of, winner_of
 from survforest.parallel import batches_of, run_batches
 from survforest.resampling import spawn_seeds
@@ -22,14 +23,16 @@ from survforest.trees.inspecting.detours import (
     make_groups,
 )
 from survforest.trees.layout import Nodes
+from survforest.trees.reading.mean_curves import SURVIVAL
 from survforest.trees.reading.route import EVERY_ROW
 from survforest.trees.table import as_columns
 
 METHODS = ("randomsplit", "permute")
 
 Sets = Sequence[Sequence[int]]  # groups of predictors, by position
-# From leaves, their rows' positions and the disturbed predictors to the rows' risks.
-_Reader = Callable[[Ints32, Ints, Sequence[int]], Floats]
+# From what the leaves gave a block of rows, and the disturbed predictors, to the rows' risks.
+_Finish = Callable[[Floats, Sequence[int]], Floats]
+_Finisher = Callable[[range], _Finish]
 
 _SALT = 1 << 80  # keeps these streams apart from those that grew the trees
 _HELD_RISKS = 1 << 25  # groups × rows at once
@@ -89,10 +92,10 @@ def disturbed_risks(
         blocks = forest.row_blocks(len(x))
     else:
         if model is forest:
-            read = partial(_read_forest, forest.risk_reader(cause))
+            work = partial(_from_reader, forest.risk_reader(cause), _forest_finisher)
         else:
-            read = partial(_read_blend, model, x, training)
-        work = partial(_from_reader, read, model is not forest)
+            read = forest.curve_reader(model.grid_.times, SURVIVAL)
+            work = partial(_from_reader, read, partial(_blend_finisher, model, x, training))
         blocks = forest.row_blocks(len(x), max(64, _READ_CELLS // forest.nodes_.n_trees))
     for part in batches_of(max(1, len(groups)), _HELD_RISKS // len(x)):
         sets = groups[part.start : part.stop]
@@ -130,36 +133,38 @@ def _from_leaf_values(start: Ints, values: Ints, unit: float, job: _Job, rows: r
     return np.asarray(sums / np.where(totals[1], totals[1], np.nan) * unit)
 
 
-def _from_reader(read: _Reader, every_row: bool, job: _Job, rows: range) -> Floats:
-    """Read again the rows that took a detour, or `every_row` if more than leaves has changed."""
+def _from_reader(read: Reader, finisher: _Finisher, job: _Job, rows: range) -> Floats:
+    """Read again only the rows that took a detour."""
     found, detours = find_detours(job.nodes, job.how, job.groups, range(job.nodes.n_trees), rows)
-    positions = np.arange(rows.start, rows.stop)
-    risks = np.tile(read(found, positions, ()), (1 + len(job.sets), 1))
+    undisturbed, finish = read(found), finisher(rows)
+    risks = np.tile(finish(undisturbed, ()), (1 + len(job.sets), 1))
     order = detours["group"].argsort(kind="stable")
     ends = np.bincount(detours["group"], minlength=len(job.sets)).cumsum()
     for group, places in enumerate(np.split(order, ends)[:-1]):
-        own = detours[places]
-        moved = np.arange(len(rows)) if every_row else np.unique(own["row"])
-        if moved.size:
+        own, readings = detours[places], undisturbed.copy()
+        if (moved := np.unique(own["row"])).size:
             leaves = found.take(moved, axis=1)
             leaves[own["tree"], np.searchsorted(moved, own["row"])] = own["end"]
-            risks[1 + group, moved] = read(leaves, positions[moved], job.sets[group])
+            readings[moved] = read(leaves)
+        risks[1 + group] = finish(readings, job.sets[group])
     return risks
 
 
-def _read_forest(
-    read: Callable[[Ints32], Floats], found: Ints32, rows: Ints, disturbed: Sequence[int]
-) -> Floats:
-    return read(found)
+def _forest_finisher(rows: range) -> _Finish:
+    return lambda risks, disturbed: risks
 
 
-def _read_blend(
-    blend: Any, x: Floats, training: bool, found: Ints32, rows: Ints, disturbed: Sequence[int]
-) -> Floats:
+def _blend_finisher(blend: Any, x: Floats, training: bool, rows: range) -> _Finish:
     """Averaged over trees, a disturbed predictor says nothing. So it says nothing to Cox either."""
-    x = np.asfortranarray(x[rows])
-    x[:, list(disturbed)] = np.nan
-    return np.asarray(blend.risk_from_leaves(found, x, rows if training else None))
+    places = np.arange(rows.start, rows.stop) if training else None
+    scores_from = partial(blend.cox_scores, x[rows.start : rows.stop], places)
+    whole = scores_from()
+
+    def finish(curves: Floats, disturbed: Sequence[int]) -> Floats:
+        rest = whole - scores_from(np.array(disturbed, np.int64))
+        return np.asarray(blend.risk_from(curves, rest))
+
+    return finish
 
 
 def _errors(job: tuple[Concordance, Floats, Ints], batch: range) -> list[float]:

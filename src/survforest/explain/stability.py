@@ -129,7 +129,11 @@ class Halves:
         chances = _chances(x, times, kinds, self.model)
         # Where several causes share a band, one that is rare must not refuse the others.
         cause = kinds[0] if len(kinds) == 1 else EVENT_FREE
-        margin = self._margin(partial(_angles, x, times, kinds), cause)
+        # A curve rests on the rows of its leaves. Leaves of the old size would span twice as much
+        # of a half-sample, and vary too little.
+        sizes = {name: self.model.params_.get(name) for name in ("min_leaf_rows", "nodesize")}
+        halved = {name: -(-size // 2) for name, size in sizes.items() if size}
+        margin = self._margin(partial(_angles, x, times, kinds), cause, **halved)
         angles = _angle(chances)
         lower = np.sin(np.maximum(angles - margin, 0.0)) ** 2
         upper = np.sin(np.minimum(angles + margin, np.pi / 2)) ** 2
@@ -140,10 +144,10 @@ class Halves:
         tests = None if test is None else _Halver.of(test, cause, "test")
         return self._margin(partial(_importance, sets, method, cause, tests), cause)
 
-    def _margin(self, statistic: Statistic, cause: int) -> Floats:
+    def _margin(self, statistic: Statistic, cause: int, **changes: int) -> Floats:
         from scipy.special import stdtrit
 
-        params = {**self.model.params_, "n_jobs": self.n_jobs, "progress": False}
+        params = {**self.model.params_, **changes, "n_jobs": self.n_jobs, "progress": False}
         params["ntree"] = min(params["ntree"], _MOST_TREES)
         rows = _Halver.of(self.model.cohort_, cause, "training")
         job = _Job(type(self.model), params, rows, self.seed, statistic)
@@ -154,6 +158,7 @@ class Halves:
             n_jobs=self.n_jobs,
             progress=self.progress,
             label="Refitting",
+            portable=True,
         )
         mean = squares = np.zeros(())
         for count, values in enumerate(results, 1):  # Welford's updates hold one result at a time

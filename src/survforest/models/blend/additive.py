@@ -16,7 +16,7 @@ from survforest.models.blend.ridge import RidgeCox
 from survforest.models.state import State, require
 
 _PENALTIES = 0.3 * 3.0 ** np.arange(7)  # per unit of the columns' total variance
-_BOLDNESS = 0.4  # averaging with the forest shrinks too, so the best penalty alone is too heavy
+_BOLDNESS = 0.4  # mixing with the forest shrinks too, so the best penalty alone is too heavy
 _LARGEST_EFFECT = 1e6  # far past any fit, and small enough that sums stay finite
 _WIDEST_SCORE = 100.0
 
@@ -28,7 +28,8 @@ class AdditiveCox(NamedTuple):
 
     @staticmethod
     @one_blas_thread
-    def fit(cohort: Cohort, folds: Folds, times: Floats) -> "AdditiveCox":
+    def fit(cohort: Cohort, folds: Folds, times: Floats) -> tuple["AdditiveCox", Floats]:
+        """Return the model, and the sample's scores from the fits that left them out."""
         basis, weights = Basis.learn(cohort.x, cohort.schema), unit_weights(cohort)
         z = basis.columns(cohort.x)
         ridge = trial = RidgeCox(z, cohort.outcome)
@@ -39,7 +40,9 @@ class AdditiveCox(NamedTuple):
         coef = ridge.by_column(ridge.fit(weights[None], np.array([penalty])))[0]
         likelihood = PartialLikelihood((coef @ z)[:, None], cohort.outcome, weights)
         baseline = likelihood.baseline(np.ones(1)).at(times) * np.exp(-likelihood.centre[0])
-        return AdditiveCox(basis.effects(coef), baseline, penalty)
+        by_fold = trial.by_column(trial.fit(training, np.full(FOLDS, penalty))) @ z[:, folds.sample]
+        held_out = np.choose(folds.fold[folds.sample], by_fold)
+        return AdditiveCox(basis.effects(coef), baseline, penalty), held_out
 
     @one_blas_thread
     def refit_by_fold(self, cohort: Cohort, folds: Folds) -> list[Effects]:
@@ -49,9 +52,9 @@ class AdditiveCox(NamedTuple):
         coef = ridge.fit(folds.training_weights(unit_weights(cohort)), np.full(FOLDS, self.penalty))
         return [basis.effects(each) for each in ridge.by_column(coef)]
 
-    def survival(self, scores: Floats) -> Floats:
+    def hazard(self, scores: Floats) -> Floats:
         risks = np.exp(np.clip(scores, -_WIDEST_SCORE, _WIDEST_SCORE))
-        return np.exp(np.multiply.outer(-risks, self.baseline))
+        return np.multiply.outer(risks, self.baseline)
 
     def to_state(self) -> dict[str, Any]:
         effects = self.effects._asdict()

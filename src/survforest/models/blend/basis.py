@@ -64,7 +64,8 @@ class Basis:
         *blocks, indicators = self._blocks(z)
         no_levels = np.zeros(self.level_start[-1])
         for shape, used, block in zip(self.shapes, self.used, blocks, strict=True):
-            Effects(self.knots, shape, self.level_start, no_levels).write_each(x, used, block)
+            lines = Effects(self.knots, shape, self.level_start, no_levels)
+            lines.write_each(x.T[used].T, used, block)
         factors = self._factors
         codes = self.levels - self.level_start[factors]
         for column, factor, code, share in zip(

@@ -19,9 +19,9 @@ class Effects(NamedTuple):
     level_start: Ints  # by predictor, with one more for the end; a number has no levels
     by_level: Floats
 
-    def score(self, x: Floats) -> Floats:
-        """Return the sum of each row's effects."""
-        predictors, total = np.arange(len(self.knots)), np.zeros((1, len(x)))
+    def score(self, x: Floats, predictors: Ints) -> Floats:
+        """Return the sum of each row's effects. The columns of `x` are those of `predictors`."""
+        total = np.zeros((1, len(x)))
         _add_effects(self, as_columns(x), predictors, np.zeros_like(predictors), total)
         return np.asarray(total[0])
 
@@ -45,7 +45,7 @@ def _add_effects(
         first_level = effects.level_start[predictor]
         is_factor = effects.level_start[predictor + 1] > first_level
         for row in range(total.size):
-            value = columns[predictor, row]
+            value = columns[place, row]
             if np.isnan(value):
                 total[row] += heights[knots.size]
             elif is_factor:

@@ -8,7 +8,7 @@ from survforest.data.cohort import Cohort
 from survforest.dtypes import Floats, Ints
 
 FOLDS = 5
-_ENOUGH_ROWS, _ENOUGH_EVENTS = 4000, 1000  # to choose one or two numbers by
+_ENOUGH_ROWS, _ENOUGH_EVENTS = 3000, 750  # to choose three numbers by
 
 
 class Folds(NamedTuple):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from survforest.curves.risk_sets import RiskSets
 from survforest.curves.steps import StepCurve, step_widths
 from survforest.dtypes import Floats, Ints
 
@@ -17,8 +18,11 @@ class Grid(NamedTuple):
     steps: Ints  # which of its steps are the grid's times; the last is among them
 
     @staticmethod
-    def along(overall: StepCurve) -> "Grid":
+    def along(sets: RiskSets) -> "Grid":
         """Take every step, or if they are too many, cut the curve's fall into equal parts."""
+        overall = sets.kaplan_meier()
+        if overall.values[-1] == 0:  # that would doom every row, so half a patient survives
+            overall.values[-1] = overall.before(sets.times[-1]) / (2 * sets.at_risk[-1] + 1)
         last = overall.times.size - 1
         if last < MOST_TIMES:
             return Grid(overall, np.arange(last + 1))

@@ -10,27 +10,25 @@ import pandas as pd
 from survforest.curves.risk_sets import risk_sets
 from survforest.curves.steps import StepCurve
 from survforest.data.cohort import Cohort
-from survforest.dtypes import Floats, Ints, Ints32
+from survforest.dtypes import Floats, Ints
 from survforest.metrics.ranking import Concordance
 from survforest.models.base import SurvivalModel
 from survforest.models.blend.additive import AdditiveCox
 from survforest.models.blend.effects import Effects
 from survforest.models.blend.folds import FOLDS, Folds, unit_weights
 from survforest.models.blend.grid import Grid
-from survforest.models.blend.recalibration import POWERS, Recalibration
+from survforest.models.blend.mixing import MOST_POWER, Mix
 from survforest.models.forest import RandomSurvivalForest
 from survforest.models.state import State, require
 from survforest.models.summary import Summary
 from survforest.parallel import Progress, batches_of
-from survforest.trees.reading.mean_curves import SURVIVAL
 
 _BLOCK_CELLS = 1 << 18  # rows × times
-_LEAST_SURVIVAL = 1e-300  # keeps the cumulative hazard finite
 _MEMBERS = ("blend", "forest alone", "Cox alone")
 
 
 class BlendedForest(SurvivalModel):
-    """The mean of two survival curves: a recalibrated forest's and a ridge Cox model's.
+    """A recalibrated forest and a ridge Cox model, averaged on the scale of log hazard.
 
     The forest finds interactions and crossing hazards, and the Cox model smooth effects. Nothing
     needs tuning. The parameters are those of `RandomSurvivalForest`, and go to the forest.
@@ -42,7 +40,7 @@ class BlendedForest(SurvivalModel):
     forest_: RandomSurvivalForest
     cox_: AdditiveCox
     grid_: Grid
-    recalibration_: Recalibration
+    mix_: Mix
 
     def __init__(
         self,
@@ -91,11 +89,12 @@ class BlendedForest(SurvivalModel):
         facts: dict[str, Any] = {
             "Trees": self.forest_.usable_.size,
             "Predictors tried per split": self.forest_.mtry_,
-            "Power on the forest's hazard": self.recalibration_.power,
+            "Weight of the forest": round(self.mix_.share, 2),
+            "Power on the forest's hazard": round(self.mix_.power, 2),
             "Penalty of the Cox model": self.cox_.penalty,
             "Out-of-bag error": "none: no two left-out rows can be compared",
         }
-        notes = ["Each curve is the mean of a recalibrated forest's and a ridge Cox model's."]
+        notes = ["The hazard is a geometric mean of a recalibrated forest's and a Cox model's."]
         if not math.isnan(error):
             low, high = max(0.0, error - 1.96 * spread), min(1.0, error + 1.96 * spread)
             facts["Out-of-bag error"] = f"{error:.3f} (95% interval {low:.3f} to {high:.3f})"
@@ -121,35 +120,40 @@ class BlendedForest(SurvivalModel):
         return np.abs(np.log(survival, out=survival), out=survival)
 
     def oob_risk_of(self, cause: int = 1) -> Floats:
-        return -self._area(self._blend(*self._oob_members()), self.last_time_)
+        return self.risk_from(*self._oob_members())
 
     def oob_survival_of(self, times: Floats) -> Floats:
         return self._read(self._blend(*self._oob_members()), times)
 
-    def risk_from_leaves(self, found: Ints32, x: Floats, rows: Ints | None) -> Floats:
-        """Return the risk of rows that reach these leaves of `forest_`, with `x` for the Cox model.
-
-        `rows` are their places in the training table, or None for new rows.
-        """
-        curves = self.forest_.curve_reader(self.grid_.times, SURVIVAL)(found)
-        scores = self.cox_.effects.score(x) if rows is None else self._held_out_scores(x, rows)
+    def risk_from(self, curves: Floats, scores: Floats) -> Floats:
+        """Return the risk of rows with these forest curves, at `grid_.times`, and Cox scores."""
         return -self._area(self._blend(curves, scores), self.last_time_)
+
+    def cox_scores(
+        self, x: Floats, rows: Ints | None = None, predictors: Ints | None = None
+    ) -> Floats:
+        """Return the Cox member's score, or the part of it that some predictors add.
+
+        Given `rows`, their places in the training table, it is that of the fit that left them out.
+        """
+        x = x if predictors is None else x[:, predictors]
+        predictors = np.arange(x.shape[1]) if predictors is None else predictors
+        if rows is None:
+            return self.cox_.effects.score(x, predictors)
+        scores, fold_of_row = np.empty(len(x)), self._folds.fold[rows]
+        for fold, effects in enumerate(self._effects_by_fold):
+            scores[fold_of_row == fold] = effects.score(x[fold_of_row == fold], predictors)
+        return scores
 
     def _fit(self, cohort: Cohort) -> None:
         forest, n_predictors = RandomSurvivalForest(**self.params_), cohort.x.shape[1]
         if forest.mtry is None and n_predictors:
             forest.mtry = min(n_predictors, math.ceil(math.sqrt(2 * n_predictors)))
         self.forest_ = forest.fit_cohort(cohort)
-        weights = unit_weights(cohort)
-        self.grid_ = grid = Grid.along(risk_sets(cohort.outcome, weights).kaplan_meier())
-        self.cox_ = AdditiveCox.fit(cohort, self._folds, grid.times)
-        self.recalibration_ = Recalibration.learn(
-            self.forest_.oob_survival_of(grid.times),
-            cohort.outcome,
-            weights,
-            self._folds.sample,
-            grid,
-        )
+        self.grid_ = grid = Grid.along(risk_sets(cohort.outcome, unit_weights(cohort)))
+        self.cox_, held_out = AdditiveCox.fit(cohort, self._folds, grid.times)
+        curves = self.forest_.oob_survival_of(grid.times)
+        self.mix_ = Mix.learn(curves, self.cox_.hazard(held_out), self._folds.sample, cohort, grid)
 
     @cached_property
     def _folds(self) -> Folds:
@@ -164,7 +168,7 @@ class BlendedForest(SurvivalModel):
         """The error and its standard error, for each of _MEMBERS."""
         rows, (curves, scores) = self.cohort_, self._oob_members()
         risks = [
-            -self._area(self._blend(curves, scores), self.last_time_),
+            self.risk_from(curves, scores),
             -self._area(curves, self.last_time_),
             scores,
         ]
@@ -172,23 +176,16 @@ class BlendedForest(SurvivalModel):
         return np.array([(1 - pairs.of(r), pairs.standard_error(r, rows.groups)) for r in risks])
 
     def _oob_members(self) -> tuple[Floats, Floats]:
-        scores = self._held_out_scores(self.cohort_.x, np.arange(self.n_samples_))
+        scores = self.cox_scores(self.cohort_.x, np.arange(self.n_samples_))
         return self.forest_.oob_survival_of(self.grid_.times), scores
-
-    def _held_out_scores(self, x: Floats, rows: Ints) -> Floats:
-        scores, fold_of_row = np.empty(len(x)), self._folds.fold[rows]
-        for fold, effects in enumerate(self._effects_by_fold):
-            scores[fold_of_row == fold] = effects.score(x[fold_of_row == fold])
-        return scores
 
     def _on_grid(self, x: Floats) -> Floats:
         self.forest_.n_jobs, self.forest_.progress = self.n_jobs, self.progress
         curves = self.forest_.survival_of(x, self.grid_.times)
-        return self._blend(curves, self.cox_.effects.score(x))
+        return self._blend(curves, self.cox_scores(x))
 
     def _blend(self, curves: Floats, scores: Floats) -> Floats:
-        mean = (self.recalibration_.apply(curves, self.grid_) + self.cox_.survival(scores)) / 2
-        return np.maximum(mean, _LEAST_SURVIVAL, out=mean)
+        return self.mix_.survival(curves, self.cox_.hazard(scores), self.grid_)
 
     def _read(self, on_grid: Floats, times: Floats) -> Floats:
         curves = np.empty((len(on_grid), times.size))
@@ -208,7 +205,7 @@ class BlendedForest(SurvivalModel):
             "cox": self.cox_.to_state(),
             "overall": self.grid_.overall.values,
             "steps": self.grid_.steps,
-            **self.recalibration_._asdict(),
+            **self.mix_._asdict(),
             "out_of_bag": self._oob_figures,
         }
 
@@ -225,8 +222,9 @@ class BlendedForest(SurvivalModel):
         require(in_order, "its times are out of order")
         self.grid_ = Grid(StepCurve(times, overall, 1.0), steps)
         self.cox_ = AdditiveCox.from_state(state.section("cox"), self.schema_, steps.size)
-        self.recalibration_ = Recalibration(
-            state.number("power", POWERS[0], POWERS[-1]),
+        self.mix_ = Mix(
+            state.number("share", 0, 1),
+            state.number("power", 0, MOST_POWER),
             state.array("scale", np.float64, steps.shape, low=0),
         )
         self._oob_figures = state.array("out_of_bag", np.float64, (len(_MEMBERS), 2), finite=False)

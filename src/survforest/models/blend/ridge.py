@@ -59,7 +59,7 @@ class RidgeCox:
             coef += length * direction
             scores += length * moves
             last_gradient, last_gain = gradient, gain
-        return coef
+        return np.asarray(coef)
 
     def loglik(self, coef: Floats, weights: Floats) -> Floats:
         """Return the partial log-likelihoods, with Efron's ties."""
@@ -70,7 +70,7 @@ class RidgeCox:
     def by_column(self, coef: Floats) -> Floats:
         """Turn coefficients on the axes into those of the columns of `z`."""
         if self._wide_z is None:
-            return coef @ self._axes
+            return np.asarray(coef @ self._axes)
         return np.asarray((coef / np.sqrt(self._squares)) @ self._axes @ self._wide_z.T)
 
     def _expected(
