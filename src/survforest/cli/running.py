@@ -1,6 +1,7 @@
 """Running a command: its exit status, and plain words in place of tracebacks."""
 
 import contextlib
+import gc
 import io
 import os
 import signal
@@ -21,6 +22,7 @@ def main() -> NoReturn:
     """Run the command in `sys.argv` and end the process."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    gc.set_threshold(100_000)  # the libraries' imports make many objects and little garbage
     # Unwinding as Ctrl-C does removes a half-written draft of the output.
     signal.signal(signal.SIGTERM, _interrupt)
     try:
@@ -30,6 +32,7 @@ def main() -> NoReturn:
         os._exit(_SIGNALLED + (interrupt.args[0] if interrupt.args else signal.SIGINT))
     if status in (FAILED, _CLOSED_PIPE):
         os._exit(status)  # or Python would try again to flush what could not be written
+    gc.freeze()  # or the exit would search them all once more
     sys.exit(status)
 
 
