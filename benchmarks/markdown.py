@@ -19,7 +19,7 @@ def results_table(results: list[Result]) -> str:
         ]
         for each in results
     ]
-    return _table(["contender", *names, "runs", "note"], rows)
+    return table(["contender", *names, "runs", "note"], rows)
 
 
 def verdicts_table(verdicts: Iterable[tuple[str, Verdict]]) -> str:
@@ -27,7 +27,7 @@ def verdicts_table(verdicts: Iterable[tuple[str, Verdict]]) -> str:
         [race, each.what, _number(each.value, each.lower_bound), each.goal, each.outcome]
         for race, each in verdicts
     ]
-    return _table(["race", "figure", "measured", "target", "outcome"], rows)
+    return table(["race", "figure", "measured", "target", "outcome"], rows)
 
 
 def _number(value: float | None, lower_bound: bool) -> str:
@@ -37,6 +37,6 @@ def _number(value: float | None, lower_bound: bool) -> str:
     return f"> {text}" if lower_bound else text
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines) + "\n"

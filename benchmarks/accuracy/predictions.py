@@ -3,6 +3,7 @@
 import json
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -81,5 +82,6 @@ class Predictions:
 def _ours(contender: str, study: Study, test: np.ndarray) -> dict[str, Any]:
     model = getattr(sf, OURS[contender])(ntree=TREES, random_state=1, n_jobs=1)
     model.fit(study.predictors[~test], study.y[~test])
-    survival = model.predict_survival(study.predictors[test], study.times)
+    with warnings.catch_warnings(action="ignore", category=sf.DataWarning):  # rare levels
+        survival = model.predict_survival(study.predictors[test], study.times)
     return {"survival": survival.to_numpy(), "version": sf.__version__}
