@@ -40,7 +40,7 @@ class PredictionRows:
         else:
             self.causes = [cause_code(model.causes_, cause)]
         if times:
-            model._warn_past_follow_up(self.times[-1], stacklevel=2)
+            model._warn_past_follow_up(self.times[-1])
         self.halves = None
         if stability:
             from survforest.explain.stability import Halves

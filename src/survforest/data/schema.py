@@ -1,11 +1,11 @@
 """All that a fitted model remembers about its table, and needs in order to read another."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from survforest import errors
 from survforest.data import schema_state
 from survforest.data.encoding import Encoded, Source, checked_ranges, fill_matrix
 from survforest.data.evaluator import Evaluator
@@ -16,7 +16,7 @@ from survforest.data.response import evaluate_outcome, read_groups, read_weights
 from survforest.data.status import refuse_overlaps
 from survforest.data.table import Table, listing
 from survforest.dtypes import Floats, Ints
-from survforest.errors import DataWarning, InputError
+from survforest.errors import InputError
 
 __all__ = ["Encoded", "Predictor", "Schema"]
 
@@ -73,7 +73,7 @@ class Schema:
         checked_ranges(evaluator, self._sources, x)
         encoded = Encoded(x, table.index, self.predictors, evaluator.unseen)
         if warn and encoded.unseen:
-            warnings.warn(encoded.unseen_message(), DataWarning, stacklevel=3)
+            errors.warn(encoded.unseen_message())
         return encoded
 
     def encode_outcome(self, frame: Any) -> Outcome | None:

@@ -48,7 +48,7 @@ class Measure:
             times = forest.unique_times_
             time = times[-1] if kind == "time" else times[(times.size - 1) // 2]
         time = one_time(time, "time")
-        forest._warn_past_follow_up(time, stacklevel=4)
+        forest._warn_past_follow_up(time)
         return Measure(model, forest, kind, time, code if forest.causes_ else 0)
 
     @property

@@ -55,7 +55,7 @@ class Explainer:
             self._leaf_values = forest.leaf_risks_[code - 1]
         else:
             time = one_time(time, "time")
-            forest._warn_past_follow_up(time, stacklevel=3)
+            forest._warn_past_follow_up(time)
             reached = (forest.times_ <= time).astype(np.float64)
             curve = f"incidence{of_cause}" if of_cause else "cumulative hazard"
             self.label = f"{curve} at {time:g}"

@@ -1,12 +1,11 @@
 """Survival given survival to a time, and along a path of changing predictors."""
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
 
 from survforest.dtypes import Floats, Ints
-from survforest.errors import DataWarning, InputError
+from survforest.errors import InputError, warn
 from survforest.parallel import batches_of
 
 Curves = Callable[[Floats, Floats], Floats]  # (x, ascending times) -> rows × times
@@ -74,10 +73,8 @@ def survival_along(
 
 def _flag_undefined(curves: Floats) -> Floats:
     if count := np.isnan(curves).any(axis=1).sum():
-        warnings.warn(
+        warn(
             f"For {count:,} of {len(curves):,} curves, the model gives no chance of surviving to "
-            "the starting time. What follows that time is unknown, and is NaN.",
-            DataWarning,
-            stacklevel=5,
+            "the starting time. What follows that time is unknown, and is NaN."
         )
     return curves

@@ -34,7 +34,7 @@ class KaplanMeier(SurvivalModel):
         The interval is Greenwood's on the log scale, as in R's `survfit`.
         """
         self.check_fitted()
-        times, sets = self._asked_times(times, stacklevel=3), self.risk_sets_
+        times, sets = self._asked_times(times), self.risk_sets_
         survival, se = sets.kaplan_meier().at(times), sets.greenwood_error().at(times)
         lower, upper = log_interval(survival, se, level)
         columns = {"survival": survival, "se": se, "lower": lower, "upper": upper}
@@ -46,7 +46,7 @@ class KaplanMeier(SurvivalModel):
         """Return at_risk, events (so far), incidence, se, lower and upper for one cause."""
         self.check_fitted()
         code, sets = cause_code(self.causes_, cause), self.risk_sets_
-        times = self._asked_times(times, stacklevel=3)
+        times = self._asked_times(times)
         incidence, se = sets.aalen_johansen(code).at(times), incidence_error(sets, code).at(times)
         lower, upper = log_interval(incidence, se, level)
         columns = {"incidence": incidence, "se": se, "lower": lower, "upper": upper}

@@ -1,6 +1,5 @@
 """Every public prediction, built from the few array methods that a model supplies."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
@@ -15,7 +14,7 @@ from survforest.data.limits import require_memory
 from survforest.data.outcome import as_outcome, cause_code
 from survforest.data.schema import Encoded, Schema
 from survforest.dtypes import Array, Floats
-from survforest.errors import DataWarning, InputError
+from survforest.errors import InputError, warn
 from survforest.metrics.ranking import Concordance
 from survforest.models.arguments import patient_per_row, time_per_row, weight_per_row
 from survforest.models.conditioning import (
@@ -127,7 +126,7 @@ class Predictions:
         """Return the restricted mean: the time free of events expected before `horizon`."""
         rows = self._encode(X)
         horizon = one_time(horizon, "horizon")
-        self._warn_past_follow_up(horizon, stacklevel=3)
+        self._warn_past_follow_up(horizon)
         return pd.Series(self.rmst_of(rows.x, horizon), rows.index, name="rmst")
 
     def predict_survival_function(self, X: Any, return_array: bool = False) -> Array:
@@ -177,7 +176,7 @@ class Predictions:
         working_rows: int = 0,
     ) -> pd.DataFrame:
         """Return `curves_at(ascending distinct times)` with the columns that the user asked for."""
-        asked = self._asked_times(times, stacklevel=4)
+        asked = self._asked_times(times)
         _require_room(max(len(index), working_rows), asked.size)
         distinct, column = np.unique(asked, return_inverse=True)
         curves = curves_at(distinct)
@@ -185,11 +184,11 @@ class Predictions:
             curves = curves[:, column]
         return pd.DataFrame(curves, index, pd.Index(asked, name="time"), copy=False)
 
-    def _asked_times(self, times: Any, stacklevel: int) -> Floats:
+    def _asked_times(self, times: Any) -> Floats:
         asked = self.unique_times_.copy() if times is None else checked_times(times)
         if asked.size == 0:
             raise InputError("times is empty. Give at least one time, or leave it out.")
-        self._warn_past_follow_up(asked.max(), stacklevel + 1)
+        self._warn_past_follow_up(asked.max())
         return asked
 
     def _functions(self, curves_of: Curves, X: Any, start: float, return_array: bool) -> Array:
@@ -198,13 +197,11 @@ class Predictions:
         curves = curves_of(x, self.unique_times_)
         return curves if return_array else step_functions(self.unique_times_, curves, start)
 
-    def _warn_past_follow_up(self, time: float, stacklevel: int) -> None:
+    def _warn_past_follow_up(self, time: float) -> None:
         if time > self.last_time_:
-            warnings.warn(
+            warn(
                 f"Time {time:g} is past the end of follow-up, at {self.last_time_:g}. "
-                + self.past_follow_up,
-                DataWarning,
-                stacklevel=stacklevel,
+                + self.past_follow_up
             )
 
 

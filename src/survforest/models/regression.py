@@ -1,6 +1,5 @@
 """What Cox and the parametric models share: a design, coefficients and Wald inference."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,7 +14,7 @@ from survforest.data.design import Design, Scaling
 from survforest.data.outcome import cause_code
 from survforest.data.schema import Encoded
 from survforest.dtypes import Bools, Floats
-from survforest.errors import DataWarning, InputError
+from survforest.errors import InputError, warn
 from survforest.metrics.ranking import Concordance
 from survforest.models.base import SurvivalModel
 from survforest.models.intervals import chi_square_table, ratio_table
@@ -161,7 +160,7 @@ class Regression(SurvivalModel):
                 found.append(f"{predictor.levels[code]!r} in {predictor.name!r}")
         if found:
             message = f"No row used in the fit had {listed(found)}. Treated as missing."
-            warnings.warn(message, DataWarning, stacklevel=3)
+            warn(message)
         return rows
 
     @cached_property

@@ -1,7 +1,6 @@
 """Finding the table in a grid of text: its header, its named columns and what is not data."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 
@@ -10,7 +9,7 @@ import pandas as pd
 from survforest.data.columns import MISSING_TEXT
 from survforest.data.files.cells import is_number
 from survforest.data.files.request import count_found
-from survforest.errors import DataWarning, InputError
+from survforest.errors import InputError, warn
 
 Row = Sequence[str]  # cells without surrounding spaces
 
@@ -61,9 +60,7 @@ def warn_of_unnamed(names: Sequence[str], rows: Sequence[Row]) -> None:
     """Say which columns with values but no name are left out. The first holds R's row names."""
     used = [at for at, name in enumerate(names) if name or any(any(r[at : at + 1]) for r in rows)]
     if unnamed := [str(at + 1) for at in used[1:] if not names[at]]:
-        warnings.warn(
-            f"Left out for having no name: column {', '.join(unnamed)}.", DataWarning, stacklevel=2
-        )
+        warn(f"Left out for having no name: column {', '.join(unnamed)}.")
 
 
 def refuse_totals(frame: pd.DataFrame, first_rows: Sequence[Row], label_at: int) -> None:

@@ -13,7 +13,7 @@ from survforest.data.columns import cell_text
 from survforest.data.files import cells, layout
 from survforest.data.files.request import Chunk, Request, choose_table, matching
 from survforest.data.files.source import Source, require_room
-from survforest.errors import DataWarning, InputError
+from survforest.errors import InputError, warn
 
 _BYTES_A_CELL = 16
 
@@ -185,12 +185,10 @@ def _labelled(name: str, column: pd.Series, labels: Mapping[Any, str], always: b
     covered = [value for value in values if value in labels]
     if len(covered) < len(values) and not always:
         if covered:
-            warnings.warn(
+            warn(
                 f"Only some values of column {name!r} have labels, such as "
                 f"{cell_text(covered[-1])} ({labels[covered[-1]]!r}), so the labels are not used. "
-                "If such a value stands for a gap, declare it missing in the file.",
-                DataWarning,
-                stacklevel=2,
+                "If such a value stands for a gap, declare it missing in the file."
             )
         return column
     text = {value: labels.get(value, cell_text(value)) for value in values}

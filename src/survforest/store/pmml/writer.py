@@ -48,7 +48,7 @@ def to_pmml(forest: Any, path: str | os.PathLike[str], times: Any = None) -> Non
         what = "competing risks" if forest.causes_ else "entry times"
         raise InputError(f"PMML cannot honour {what}. Keep this forest with sf.save.")
     chosen = [] if times is None else list(dict.fromkeys(checked_times(times).tolist()))
-    forest._warn_past_follow_up(max(chosen, default=0.0), stacklevel=3)
+    forest._warn_past_follow_up(max(chosen, default=0.0))
     document = _Document(forest, chosen)
     with write_text(path) as file:
         for part in document.parts():
