@@ -14,7 +14,7 @@ from survforest.metrics.follow_up import FollowUp
 from survforest.metrics.horizon import settle_horizon
 from survforest.models.unwrap import forest_of, winner_of
 
-_MOST_TIMES, _FEWEST_TIMES, _MOST_CELLS = 150, 25, 1 << 20
+_MOST_TIMES, _FEWEST_TIMES, _MOST_CELLS = 200, 40, 1 << 20
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Overview:
 
     cause: str | None
     times: Floats
+    every_step: bool  # or else the times are a sample, between which the curves also change
     curves: Floats  # rows × times
     mean: Floats
     overall: Floats  # exp(−Nelson-Aalen), or Aalen-Johansen
@@ -54,8 +55,11 @@ def overview(forest: Any, cause: Any = None) -> Overview:
     weights = None if rows.weights is None else rows.weights[kept]
 
     times = np.unique(np.r_[0, outcome.time[outcome.event], outcome.time.max()])
-    if times.size > (most := int(np.clip(_MOST_CELLS // len(rows), _FEWEST_TIMES, _MOST_TIMES))):
-        times = np.quantile(times, np.linspace(0, 1, most), method="nearest")
+    most = int(np.clip(_MOST_CELLS // len(rows), _FEWEST_TIMES, _MOST_TIMES))
+    every_step = times.size <= most
+    if not every_step:  # half where the events are, and half evenly, for a long thin tail
+        shares = np.linspace(0, 1, most // 2)
+        times = np.union1d(np.quantile(times, shares, method="nearest"), shares * times[-1])
     sets = risk_sets(outcome, weights)
     if model.causes_:
         curves = model.oob_incidence_of(times, code)[kept]
@@ -74,6 +78,7 @@ def overview(forest: Any, cause: Any = None) -> Overview:
     return Overview(
         cause=cause_label(model.causes_, cause),
         times=times,
+        every_step=every_step,
         curves=curves,
         mean=np.average(curves, axis=0, weights=weights),
         overall=overall,

@@ -72,7 +72,8 @@ def calibration(
         groups = _rows_of(result.calibration, name, time)
         curve, look = _rows_of(result.calibration_curve, name, time), style.line_style(place)
         (line,) = ax.plot(curve["predicted"], curve["observed"], **look)
-        dots = style.marker_style(place) | {"color": look["color"], "linestyle": ""}
+        dots = style.marker_style(place)
+        dots.update(color=look["color"], linestyle="")
         (points,) = ax.plot(groups["predicted"], groups["observed"], clip_on=False, **dots)
         points.set_in_layout(False)
         if len(chosen) <= 2:
@@ -144,17 +145,17 @@ def comparison(
     ax.plot(value, range(len(scores)), "o", color=style.BLUE)
     if against is not None:
         ax.axvline(0, **_REFERENCE)
-    ax.locator_params(axis="x", nbins=5)
-    style.right_column(ax, [_score_text(*row) for row in scores.to_numpy()])
+    form = "z.4f" if metric == "ibs" else "z.3f"
+    style.right_column(ax, [_score_text(form, *row) for row in scores.to_numpy()])
     style.label_axes(ax, f"{label}\n(95% intervals; {better} is better)")
     return figure
 
 
-def _score_text(value: float, lower: float, upper: float) -> str:
+def _score_text(form: str, value: float, lower: float, upper: float) -> str:
     if np.isnan(value):
         return "no score"
-    interval = "" if np.isnan(lower) else f" ({lower:z.3f} to {upper:z.3f})"
-    return f"{value:z.3f}{interval}".replace("-", "−")
+    interval = "" if np.isnan(lower) else f" ({lower:{form}} to {upper:{form}})"
+    return f"{value:{form}}{interval}".replace("-", "−")
 
 
 def _models_of(result: Any, models: Any) -> list[tuple[int, Any]]:

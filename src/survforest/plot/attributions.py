@@ -51,13 +51,13 @@ def shap(
     ends = own[_BASE] + np.cumsum(sizes)
 
     figure, ax = style.row_panel(ax, names, 0.28)
+    ax.use_sticky_edges = False  # or the base would lie on the panel's edge
     rows = np.arange(len(names))
     colours = [style.RED if size > 0 else style.BLUE for size in sizes]
     ax.barh(rows, sizes, 0.62, left=ends - sizes, color=colours)
     ax.vlines(ends[:-1], rows[:-1], rows[1:], style.GREY, lw=0.7, zorder=0.9)
     base = ax.axvline(own[_BASE], color=style.GREY, linewidth=1, linestyle="--")
     final = ax.axvline(ends[-1], color=style.INK, linewidth=1)
-    ax.use_sticky_edges = False
     style.right_column(ax, [("+" if size > 0 else "") + number(size) for size in sizes])
     keys = [(base, f"Base: {number(own[_BASE])}"), (final, f"Prediction: {number(ends[-1])}")]
     style.legend(ax, keys)

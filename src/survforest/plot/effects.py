@@ -65,7 +65,8 @@ def dependence(
         size = max(style.WIDTH, 2.5 * columns), 0.4 + 2.4 * -(-len(tables) // columns)
         figure, axes = style.panels(len(tables), columns, *size)
     labels = [sentence(table.attrs.get("label", "prediction")) for table in tables]
-    shared, keys = len(set(labels)) == 1, []
+    shared = len(set(labels)) == 1
+    keys: list[tuple[Any, str]] = []
     for place, (panel, table) in enumerate(zip(axes, tables, strict=True)):
         if shared and place:
             panel.sharey(axes[0])
@@ -122,7 +123,7 @@ def _draw(ax: Axes, table: pd.DataFrame) -> list[tuple[Any, str]]:
         dates = AutoDateLocator(minticks=2, maxticks=max(4, int(1.5 * inches)))  # type: ignore[no-untyped-call]
         ax.xaxis.set(major_locator=dates, major_formatter=ConciseDateFormatter(dates))  # type: ignore[no-untyped-call]
     else:
-        ax.locator_params(axis="x", nbins=max(3, int(1.8 * inches)))
+        ax.locator_params(axis="x", nbins=max(4, int(1.8 * inches)))
     style.label_axes(ax, name)
     return keys
 
@@ -140,4 +141,4 @@ def _name_levels(ax: Axes, levels: list[Any], inches: float) -> None:
     ax.grid(False, axis="x")
     if len(labels) * (max(map(len, labels)) + 1) > _CHARACTERS_AN_INCH * inches:
         for label in ax.get_xticklabels():
-            label.set(rotation=50, ha="right", rotation_mode="anchor")
+            label.set(rotation=90, fontsize=style.SMALL)

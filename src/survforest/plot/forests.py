@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from survforest.data.outcome import cause_code
+from survforest.dtypes import Floats
 from survforest.explain.names import cause_label
 from survforest.explain.overview import overview
 from survforest.explain.proximity import proximity_coordinates
@@ -32,7 +33,8 @@ def error_curve(forest: Any, *, cause: Any = None, ax: Axes | None = None) -> Fi
     figure, ax = style.panel(ax, 3.4)
     counts, keys = np.arange(1, len(errors) + 1), []
     for code in codes:
-        look = style.line_style(code) | {"marker": "o", "markevery": [-1], "markersize": 4}
+        look = style.line_style(code)
+        look.update(marker="o", markevery=[-1], markersize=4)
         name = f"Cause {trees.causes_[code]}" if trees.causes_ else "All trees"
         keys.append(
             (ax.plot(counts, errors[:, code], **look)[0], f"{name}: {errors[-1, code]:.3f}")
@@ -70,20 +72,27 @@ def ensemble(forest: Any, *, cause: Any = None) -> Figure:
     plain_mortality = winner_of(forest, "") is forest_of(forest, "") and view.cause is None
     risk = "mortality" if plain_mortality else "risk score"
     figure, (each, mean, brier, observed) = style.panels(4, 2, 8.6, 6.6)
-    quantity, estimate, corner = "Survival", "Nelson-Aalen", "lower left"
+    quantity, estimate = "Survival", "Nelson-Aalen"
+    falls_early = np.interp(view.times[-1] / 2, view.times, view.overall) < 0.35
+    corner = "upper right" if falls_early else "lower left"
     if view.cause is not None:
         quantity = for_cause("Incidence", view.cause)
         estimate, corner = "Aalen-Johansen", "upper left"
 
+    def curve(ax: Axes, values: Floats, **look: Any) -> Any:
+        drawstyle = "steps-post" if view.every_step else "default"
+        return steps(ax, view.times, values, drawstyle=drawstyle, **look)
+
     rows = view.risk.argsort(kind="stable")[spread(view.risk.size, MOST_CURVES // 2)]
-    one = crowd(each, view.times, view.curves[rows])
-    overall = steps(each, view.times, view.overall, color=style.INK, linewidth=2)
-    style.legend(each, [(one, "One patient"), (overall, estimate)], corner)
-    style.label_axes(each, "Time" + part_shown(rows.size, view.risk.size, "patients"), quantity)
+    one = crowd(each, view.times, view.curves[rows], view.every_step)
+    overall = curve(each, view.overall, color=style.INK, linewidth=2)
+    count = f"{rows.size:,} of {view.risk.size:,} patients"
+    style.legend(each, [(one, count), (overall, estimate)], corner)
+    style.label_axes(each, "Time", quantity)
     style.title(each, "A  Out-of-bag curves")
 
-    overall = steps(mean, view.times, view.overall, color=style.INK, linewidth=2)
-    average = steps(mean, view.times, view.mean, **style.line_style(1))
+    overall = curve(mean, view.overall, color=style.INK, linewidth=2)
+    average = curve(mean, view.mean, **style.line_style(1))
     style.legend(mean, [(average, "Mean of the forest's curves"), (overall, estimate)], corner)
     style.label_axes(mean, "Time", quantity)
     style.title(mean, "B  Their mean")
@@ -91,11 +100,11 @@ def ensemble(forest: Any, *, cause: Any = None) -> Figure:
         ax.set_ylim(0, 1.02 if view.cause is None else None)
 
     keys = [
-        (steps(brier, view.times, scores, **style.line_style(quartile - 1)), _QUARTILES[quartile])
+        (curve(brier, scores, **style.line_style(quartile - 1)), _QUARTILES[quartile])
         for quartile, scores in view.brier_by_quartile.items()
     ]
-    keys.append((steps(brier, view.times, view.brier, color=style.INK, linewidth=2), "All"))
-    brier.set_ylim(0, 1.45 * brier.get_ylim()[1])  # room for the legend
+    keys.append((curve(brier, view.brier, color=style.INK, linewidth=2), "All"))
+    brier.set_ylim(0, 1.3 * brier.get_ylim()[1])  # room for the legend
     style.legend(brier, keys, "upper left")
     style.label_axes(brier, "Time", "Brier score")
     style.title(brier, f"C  Error by quartile of {risk}")

@@ -45,12 +45,13 @@ def tuning(model: TunedForest, *, ax: Axes | None = None) -> Figure:
     ax.tick_params(length=0)
 
     written = len(column_labels) <= _MOST_COLUMNS_WRITTEN and len(row_labels) <= _MOST_ROWS_WRITTEN
+    middle = (results["score"].min() + results["score"].max()) / 2
     close = (results["difference"] <= 2 * results["difference_se"]) & ~results["best"]
     for x, y, score, near, best in zip(
         column, row, results["score"], close, results["best"], strict=True
     ):
         text = (f"{score:.4f}" if written else "") + ("*" if near else "")
-        colour = "white" if mesh.norm(score) > 0.5 else "black"
+        colour = "white" if score > middle else "black"
         weight = "bold" if best else "normal"
         ax.text(x, y, text, ha="center", va="center", c=colour, size=style.SMALL, weight=weight)
         if best:

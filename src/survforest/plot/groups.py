@@ -18,7 +18,7 @@ from survforest.plot import style
 from survforest.plot.marks import shade, steps
 from survforest.plot.text import for_cause, number, plain
 
-_MOST_BANDS, _MOST_CENSORING_MARKS = 4, 400
+_MOST_BANDS, _MOST_CENSORING_MARKS = 3, 150
 _LINE = 12  # points between the rows of numbers at risk
 
 
@@ -35,7 +35,7 @@ def kaplan_meier(
     """Draw Kaplan-Meier curves by group, with the numbers at risk and the log-rank test.
 
     Give a formula and a table, as in `("Surv(time, status) ~ trt", data)`, or `y` and its rows'
-    groups as `by`. Up to four curves get pointwise confidence intervals. With competing risks
+    groups as `by`. Up to three curves get pointwise confidence intervals. With competing risks
     the curves are Aalen-Johansen's: of one `cause`, or of every cause if there are no groups.
     """
     groups, p_value = strata(_cohort(outcome, data, by, weights))

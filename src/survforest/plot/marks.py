@@ -29,7 +29,9 @@ def visible_steps(times: Floats) -> Ints:
 
 def steps(ax: Axes, times: Floats, values: Array, **look: Any) -> Line2D:
     kept = visible_steps(times)
-    return ax.plot(times[kept], values[kept], drawstyle="steps-post", **look)[0]
+    kept = kept[~np.isnan(values[kept])]  # or the last step would run on into the unknown
+    look.setdefault("drawstyle", "steps-post")
+    return ax.plot(times[kept], values[kept], **look)[0]
 
 
 def shade(

@@ -86,7 +86,6 @@ def minimal_depth(
     leaders = np.arange(min(len(both), MOST_POINTS // 2))
     shown = both.iloc[np.union1d(leaders, spread(len(both), MOST_POINTS // 2))]
     figure, ax = style.panel(ax, 4.4)
-    ax.axhline(0, color=style.GREY, linewidth=0.8)
     _selected_points(ax, shown, shown["importance"].to_numpy())
     ax.margins(0.1)
     label += part_shown(len(shown), len(both), "predictors")

@@ -56,6 +56,7 @@ def row_panel(ax: Axes | None, labels: Sequence[Any], pitch: float = 0.25) -> tu
     ax.set_yticks(range(len(labels)), [plain(label, 34) for label in labels])
     ax.set_ylim(len(labels) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
+    ax.locator_params(axis="x", nbins=5)  # long names leave little room
     ax.grid(False, axis="y")
     ax.spines["left"].set_visible(False)
     return figure, ax
@@ -83,15 +84,19 @@ def title(ax: Axes, text: str) -> None:
 def legend(ax: Axes, entries: Sequence[tuple[Any, Any]], inside: str | None = None) -> None:
     """Name each (artist, label): above the panel, or `inside` it at a Matplotlib location."""
     labels = [plain(label, 48) for _, label in entries]
-    place: dict[str, Any] = {"loc": inside}
+    place: dict[str, Any] = {"loc": inside, "ncols": 1 + (len(labels) > 3)}
     if inside is None:
         room = _LEGEND_CHARACTERS * ax.bbox.width / ax.figure.dpi / 5  # a whole panel is 5 inches
         columns = max(1, min(len(labels), int(room // (max(map(len, labels)) + 9))))
+        if sum(len(label) + 9 for label in labels) <= room:
+            columns = len(labels)
         place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": columns, "borderpad": 0}
     box = ax.legend(
         [artist for artist, _ in entries],
         ["label"] * len(entries),  # Matplotlib 3.9 drops a label that starts with an underscore
-        frameon=False,
+        frameon=inside is not None,
+        facecolor="white",
+        edgecolor="none",
         fontsize=SMALL,
         labelcolor=INK,
         handlelength=2.6,

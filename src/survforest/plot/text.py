@@ -35,12 +35,12 @@ def sentence(text: str) -> str:
 
 def part_shown(shown: int, total: int, things: str) -> str:
     """Return a further line for an axis label, if anything was left out."""
-    return "" if shown == total else f"\n({shown:,} of {total:,} {things} shown)"
+    return "" if shown == total else f"\n({shown:,} of {total:,} {things})"
 
 
 def number(value: float) -> str:
     """Return three significant digits, without an exponent for the sizes that people read."""
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:z.3g}".replace("-", "−")
+    return format(value, ",.0f" if 100 <= abs(value) < 1e9 else "z.3g").replace("-", "−")
 
 
 def _drawable(value: Any) -> str:

@@ -13,10 +13,11 @@ from survforest.explain.structure import tree_table
 from survforest.models.settings import whole_number
 from survforest.models.unwrap import forest_of
 from survforest.plot import style
-from survforest.plot.text import number, wrapped
+from survforest.plot.text import number, plain, wrapped
 
 _MOST_TIPS, _MOST_LEVELS = 128, 24
-_LEVEL_INCHES, _TIP_INCHES, _ROW_INCHES = 1.3, 1.9, 0.42
+_LEVEL_INCHES, _TIP_INCHES, _LINE_INCHES = 1.4, 1.9, 0.13
+_LINE = 19  # characters along a branch
 
 
 class _Branch(NamedTuple):
@@ -47,7 +48,7 @@ def tree(
         row, daughters = nodes[at], []
         if row.left >= 0 and level < depth:
             sides = _sides(row, predictors[row.predictor], possible)
-            daughters = [grow(child, level + 1, *rest) for child, *rest in sides]
+            daughters = [grow(child, level + 1, text, reach) for child, text, reach in sides]
         return _Branch(row, level, rule, daughters)
 
     path, possible = [node], dict[str, tuple[str, ...]]()
@@ -64,7 +65,8 @@ def tree(
         )
     levels = max(tip.level for tip in tips)
     width = max(4.5, _LEVEL_INCHES * levels + _TIP_INCHES)
-    figure, ax = style.panel(ax, 0.8 + _ROW_INCHES * len(tips), width)
+    lines = max(2, *(tip.rule.count("\n") + 1 for tip in tips))
+    figure, ax = style.panel(ax, 0.8 + _LINE_INCHES * (lines + 1) * len(tips), width)
     _draw(ax, root, iter(range(len(tips))))
     ax.set(xlim=(-0.05, width / _LEVEL_INCHES), ylim=(len(tips) - 0.4, -0.9))
     ax.set_axis_off()
@@ -82,16 +84,33 @@ def _sides(
     if predictor.kind == "factor":
         here, left = possible.get(name, predictor.levels), set(row.levels)
         parts = [tuple(v for v in here if (v in left) == side) for side in (True, False)]
-        rules = [f"{name}: {listing(part, 4)}" for part in parts]
+        rules = [f"= {_some_levels(part)}" for part in parts]
         reach = [possible | {name: part} for part in parts]
     elif predictor.unit == "boolean" and predictor.kind == "number":
-        rules = [f"{name}: False", f"{name}: True"]
+        rules = ["= False", "= True"]
     else:
         cut = row.levels[-1] if predictor.kind == "ordered" else predictor.show(row.cut)
-        rules = [f"{name} ≤ {cut}", f"{name} > {cut}"]
-    if predictor.missing > 0:
-        rules[row.missing == "right"] += " or missing"
-    return list(zip((row.left, row.right), rules, reach, strict=True))
+        rules = [f"≤ {cut}", f"> {cut}"]
+    texts = [
+        _rule_text(name, rule, predictor.missing > 0 and row.missing == side)
+        for rule, side in zip(rules, ("left", "right"), strict=True)
+    ]
+    return list(zip((row.left, row.right), texts, reach, strict=True))
+
+
+def _some_levels(levels: tuple[str, ...]) -> str:
+    """Name as many levels as fit in two lines, and count the rest."""
+    for most in range(min(len(levels), _LINE), 0, -1):
+        if len(text := listing(levels, most)) <= 2 * _LINE - 6 or len(levels) == 1:
+            return text
+    return f"one of {len(levels):,} levels"
+
+
+def _rule_text(name: str, rule: str, takes_missing: bool) -> str:
+    """Shorten a long name on a line of its own, so that the rule itself is never cut off."""
+    fits = len(f"{name} {rule}") <= _LINE
+    text = plain(f"{name} {rule}") if fits else f"{plain(name, _LINE)}\n{wrapped(rule, _LINE)}"
+    return text + ("\nor missing" if takes_missing else "")
 
 
 def _tips(branch: _Branch) -> Iterator[_Branch]:
@@ -116,7 +135,7 @@ def _draw(ax: Axes, branch: _Branch, free_rows: Iterator[int]) -> float:
     heights = [_draw(ax, daughter, free_rows) for daughter in branch.daughters]
     ax.plot([x + 1, x, x, x + 1], [heights[0], *heights, heights[1]], color=style.GREY, lw=1)
     for daughter, height in zip(branch.daughters, heights, strict=True):
-        ax.text(x + 0.05, height - 0.06, wrapped(daughter.rule, 19, 3), va="bottom", **font)
+        ax.text(x + 0.05, height - 0.06, daughter.rule, va="bottom", **font)
     return sum(heights) / 2
 
 

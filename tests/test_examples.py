@@ -1,0 +1,50 @@
+"""Runs the scripts in examples/, and checks what each is meant to show."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(name, pictures=0):
+        names = runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
+        assert len(list(tmp_path.glob("*.png"))) == pictures
+        return names
+
+    return run
+
+
+def test_first_forest(run):
+    names = run("1_first_forest", pictures=2)
+    assert names["importance"].index[0] == "karno"
+    assert 0.25 < names["forest"].oob_error_ < 0.35
+
+
+def test_factors_and_trees(run):
+    names = run("2_factors_and_trees", pictures=2)
+    assert "karno" in names["strongest"]
+    assert len(names["splits_per_tree"]) == 6
+
+
+def test_one_predictor(run):
+    survival = run("3_one_predictor", pictures=2)["survival"]
+    assert (survival.loc[20] < survival.loc[90]).all()
+
+
+def test_complete_rows(run):
+    assert run("4_complete_rows")["forest"].n_samples_ == 276
+
+
+def test_missing_values(run):
+    names = run("5_missing_values")
+    pbc = names["pbc"]
+    assert names["forest"].n_samples_ == 418
+    for table in (names["filled"], names["refilled"]):
+        assert table.notna().all(axis=None)
+        assert ((table == pbc) | pbc.isna()).all(axis=None)
