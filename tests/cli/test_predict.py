@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import survforest as sf
-from survforest.cli.output import write_csv
+from survforest.store.csv_table import write_csv
 
 TERMS = "age + sex + log(bili) + factor(edema)"
 

@@ -7,9 +7,10 @@ from cyclopts import Parameter
 
 from survforest.cli.models import ModelOptions
 from survforest.cli.options import Cause, Data, Output, Refits, stability_keywords
-from survforest.cli.output import check_output, csv_output, print_json, tell, write_csv
+from survforest.cli.output import check_output, csv_output, print_json, tell
 from survforest.cli.tables import StudyOptions
 from survforest.errors import InputError
+from survforest.store.csv_table import write_csv
 
 ForestName = Annotated[
     Literal["forest", "conditional", "tuned", "blend"],

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 from survforest.cli.importance import ForestName
 from survforest.cli.models import ModelOptions
 from survforest.cli.options import Cause, Data, Output
-from survforest.cli.output import check_output, csv_output, tell, write_csv
+from survforest.cli.output import check_output, csv_output, tell
 from survforest.cli.tables import StudyOptions
+from survforest.store.csv_table import write_csv
 
 if TYPE_CHECKING:
     import pandas as pd

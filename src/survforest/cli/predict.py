@@ -11,8 +11,9 @@ from survforest.cli.options import (
     parse_times,
     stability_keywords,
 )
-from survforest.cli.output import check_output, csv_output, tell, write_csv
+from survforest.cli.output import check_output, csv_output, tell
 from survforest.cli.tables import FileOptions
+from survforest.store.csv_table import write_csv
 
 CHUNK_BYTES = 1 << 23
 
