@@ -37,7 +37,8 @@ _HOMES = {
     "stability_band": "explain.stability",
     "compare": "evaluate.comparison",
     "validate": "evaluate.validation",
-    "write_report": "report",
+    "write_report": "report.writing",
+    "write_validation": "report.writing",
 }
 
 if TYPE_CHECKING:
@@ -69,7 +70,8 @@ if TYPE_CHECKING:
     from survforest.models.forest import rsf as rsf
     from survforest.models.kaplan_meier import KaplanMeier as KaplanMeier
     from survforest.models.tuned import TunedForest as TunedForest
-    from survforest.report import write_report as write_report
+    from survforest.report.writing import write_report as write_report
+    from survforest.report.writing import write_validation as write_validation
     from survforest.store.model_file import load as load
     from survforest.store.model_file import save as save
     from survforest.store.pmml import from_pmml as from_pmml

@@ -7,13 +7,14 @@ from cyclopts import App, Parameter
 from survforest import __version__
 
 # Each is a function of that name in a module of that name. Its docstring is its help.
-COMMANDS = ("fit", "predict", "importance", "impute", "export")
+COMMANDS = ("fit", "predict", "importance", "impute", "tune", "compare", "report", "validate", "export")
 
 _HELP = """Random survival forests, from a spreadsheet to a report.
 
 Try it on the bundled data, or on a file of your own:
 
 ```
+survforest report example:pbc -o report.html
 survforest fit example:pbc -o pbc.model
 survforest predict pbc.model example:pbc --times 365,1825 --keep id
 survforest fit cohort.xlsx --time days --status died --drop id

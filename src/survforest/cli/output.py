@@ -7,14 +7,14 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from survforest.errors import InputError
-from survforest.store.atomic import write_bytes, write_text
+from survforest.store.atomic import check_writable, write_text
+from survforest.store.csv_table import write_csv
 
-
-class _TrialOver(Exception):
-    pass
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def tell(message: str) -> None:
@@ -41,8 +41,7 @@ def check_output(output: Path | None, *inputs: str | Path, text: bool = False) -
                 raise InputError(
                     f"The output {str(output)!r} is also an input. Give -o another file name."
                 )
-    with contextlib.suppress(_TrialOver), write_bytes(output):
-        raise _TrialOver
+    check_writable(output)
 
 
 @contextlib.contextmanager
@@ -50,11 +49,28 @@ def csv_output(output: Path | None) -> Iterator[IO[str]]:
     """Yield standard output, or a file that appears only once it is complete."""
     if output is None or str(output) == "-":
         yield sys.stdout
-    elif output.suffix.lower() in {".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip", ".sav"}:
-        raise InputError(f"The output is plain CSV, so name it {output.with_suffix('.csv').name}.")
     else:
+        _require_csv_name(output)
         with write_text(output) as file:
             yield file
+
+
+def check_table_output(output: Path | None, *inputs: str | Path) -> None:
+    """Do as `check_output` for a CSV file that is saved beside a printed summary."""
+    check_output(output, *inputs)
+    if output is not None:
+        _require_csv_name(output)
+
+
+def save_table(output: Path | None, table: "pd.DataFrame") -> None:
+    if output is not None:
+        with csv_output(output) as stream:
+            write_csv(stream, table)
+
+
+def _require_csv_name(output: Path) -> None:
+    if output.suffix.lower() in {".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip", ".sav"}:
+        raise InputError(f"The output is plain CSV, so name it {output.with_suffix('.csv').name}.")
 
 
 def print_json(result: Mapping[str, Any]) -> None:

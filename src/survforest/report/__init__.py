@@ -1,1 +1,1 @@
-"""The HTML pages."""
+"""The HTML report. `study` computes it, `wording` says it, and `figures` and `page` draw it."""

@@ -47,6 +47,16 @@ def write_text(path: str | os.PathLike[str], encoding: str = "utf-8") -> Iterato
         text.detach()
 
 
+class _TrialOver(Exception):
+    pass
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Raise what writing to `path` would raise, and leave it as it is."""
+    with contextlib.suppress(_TrialOver), write_bytes(path):
+        raise _TrialOver
+
+
 @contextlib.contextmanager
 def _replacing(path: Path, old: os.stat_result | None) -> Iterator[IO[bytes]]:
     target = Path(os.path.realpath(path))

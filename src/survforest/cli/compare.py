@@ -1,0 +1,57 @@
+"""survforest compare"""
+
+from survforest.cli.comparing import ContestOptions, ScoringOptions
+from survforest.cli.models import RunOptions
+from survforest.cli.options import Data, Json, Output
+from survforest.cli.output import check_table_output, print_json, save_table, tell
+from survforest.cli.tables import StudyOptions
+
+
+def compare(
+    data: Data,
+    /,
+    *,
+    study: StudyOptions = StudyOptions(),
+    scoring: ScoringOptions = ScoringOptions(),
+    contest: ContestOptions = ContestOptions(),
+    run: RunOptions = RunOptions(),
+    output: Output = None,
+    json: Json = False,
+) -> None:
+    """Score the usual models on the same held-out patients.
+
+    ```
+    survforest compare example:pbc --seed 1
+    survforest compare cohort.csv --time days --status died --models cox,forest -o scores.csv
+    ```
+
+    Parameters
+    ----------
+    output
+        Save the table of scores as CSV.
+    """
+    from survforest.report.contest import Contest
+
+    check_table_output(output, data)
+    choices = contest.choices(scoring, run)
+    planned = Contest.of(study.load(data).cohort(), choices)
+    tell(planned.announcement)
+    result = planned.run()
+    save_table(output, result.table.reset_index())
+    if not json:
+        print(result.summary())
+        return
+    about = ("n_samples", "n_events", "cause", "horizon", "resampling", "folds", "repeats", "seed")
+    print_json(
+        {
+            **{name: getattr(result, name) for name in about},
+            "ntree": planned.effort.ntree,
+            "grid": planned.effort.grid,
+            "best": result.best,
+            "scores": result.table,
+            "differences": result.differences,
+            "at_times": result.at_times.set_index("model"),
+            "failures": result.failures.set_index("model"),
+            "notes": result.notes,
+        }
+    )

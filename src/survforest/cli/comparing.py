@@ -1,0 +1,117 @@
+"""The options that `compare`, `report` and `validate` share."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+from survforest.cli.models import RunOptions
+from survforest.cli.options import parse_times
+
+if TYPE_CHECKING:
+    from survforest.report.contest import Choices
+
+
+@Parameter(name="*", group=Group("Scoring", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class ScoringOptions:
+    """
+    Parameters
+    ----------
+    times
+        The clinical times, such as 365,1825. Default: the quartiles of the event times.
+    horizon
+        The last time over which the Brier score is integrated.
+    cause
+        The cause of interest among competing risks.
+    """
+
+    times: str | None = None
+    horizon: float | None = None
+    cause: str | None = None
+
+    def keywords(self) -> dict[str, Any]:
+        times = list(parse_times(self.times).values()) or None
+        return {"times": times, "horizon": self.horizon, "cause": self.cause}
+
+
+@Parameter(name="*", group=Group("Comparison", sort_key=3))
+@dataclass(frozen=True, kw_only=True)
+class ContestOptions:
+    """
+    Parameters
+    ----------
+    models
+        Some of cox, ridge, spline, exponential, weibull, lognormal, loglogistic, forest, tuned,
+        conditional and blend, with commas between. Default: all that suit the table.
+    resampling
+        How patients are held out. Default: kfold.
+    folds
+        For kfold. Default: from the table's size.
+    repeats
+        Rounds of folds, or bootstrap samples. Default: from the table's size.
+    ntree
+        Trees in each forest. Default: from the table's size.
+    """
+
+    models: str | None = None
+    resampling: Literal["kfold", "bootstrap", "apparent"] = "kfold"
+    folds: int | None = None
+    repeats: int | None = None
+    ntree: int | None = None
+
+    def choices(self, scoring: ScoringOptions, run: RunOptions) -> "Choices":
+        from survforest.report.contest import Choices
+
+        names = None if self.models is None else [n.strip().lower() for n in self.models.split(",")]
+        given = vars(self) | {"models": names}
+        return Choices(**given, **scoring.keywords(), **run.keywords())
+
+
+@Parameter(name="*", group=Group("Page", sort_key=4))
+@dataclass(frozen=True, kw_only=True)
+class PageOptions:
+    """
+    Parameters
+    ----------
+    title
+        The page's heading.
+    event_name
+        What the page calls the event, such as death.
+    time_unit
+        What the page calls the unit of time, such as days.
+    tables
+        A folder in which to save each of the page's tables as CSV.
+    """
+
+    title: str | None = None
+    event_name: str | None = None
+    time_unit: str | None = None
+    tables: Annotated[Path | None, Parameter(show_default=False)] = None
+
+
+def command_line(words: Sequence[object], *groups: Any, **options: Any) -> str:
+    """Return the command with these words, and with every option that is not at its default."""
+    parts = [part for group in groups for part in _given(group)]
+    parts += [part for name, value in options.items() for part in _spelt(name, value)]
+    return shlex.join(["survforest", *map(str, words), *parts])
+
+
+def _given(group: Any) -> Iterator[str]:
+    for field in fields(group):
+        value = getattr(group, field.name)
+        if is_dataclass(value):
+            yield from _given(value)
+        elif value != field.default:
+            yield from _spelt(field.name, value)
+
+
+def _spelt(name: str, value: Any) -> Iterator[str]:
+    option = f"--{name.replace('_', '-')}"
+    for item in value if isinstance(value, list | tuple) else [value]:
+        if item is not None:
+            # A value that starts with a hyphen would pass for an option.
+            yield from [f"{option}={item}"] if str(item).startswith("-") else [option, str(item)]

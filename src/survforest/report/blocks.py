@@ -1,0 +1,92 @@
+"""The parts of a page. All text in them is plain text, which the template escapes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+
+class Cell(NamedTuple):
+    text: str
+    detail: str = ""  # in small type: an interval, a share or a level
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # of its CSV file
+    caption: str
+    header: Sequence[Cell | str]
+    rows: Sequence[Sequence[Cell | str]]
+    data: pd.DataFrame  # every row and digit, for the CSV file
+    note: str = ""
+    marked: int | None = None  # the row to stress
+    folded: bool = False  # closed until the reader opens it
+
+
+@dataclass(frozen=True)
+class Picture:
+    figure: Figure
+    caption: str
+
+
+@dataclass(frozen=True)
+class Gallery:
+    pictures: Sequence[Picture]
+    caption: str = ""
+    small: bool = False
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Notes:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+Block = str | Table | Gallery | Heading | Notes | Code  # a str is a paragraph
+
+
+class Answer(NamedTuple):
+    question: str
+    text: str
+    items: Sequence[Cell] = ()
+
+
+class Caution(NamedTuple):
+    lead: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Section:
+    anchor: str
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Page:
+    kind: str
+    title: str
+    subtitle: str
+    facts: Sequence[Cell]
+    headline: str
+    answers: Sequence[Answer]
+    cautions: Sequence[Caution]
+    sections: Sequence[Section]
+    curves: dict[str, pd.DataFrame] = field(default_factory=dict)  # saved, but only drawn
+
+    def tables(self) -> Iterator[tuple[str, pd.DataFrame]]:
+        for section in self.sections:
+            yield from ((b.name, b.data) for b in section.blocks if isinstance(b, Table))
+        yield from self.curves.items()

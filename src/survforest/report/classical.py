@@ -1,0 +1,90 @@
+"""Cox and the parametric models, fitted once on the complete rows to be read, not to predict."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survforest.data.cohort import Cohort
+from survforest.errors import InputError
+from survforest.models.aft import AFT
+from survforest.models.cox import CoxPH
+from survforest.report.lineup import PARAMETRIC, count_coefficients, is_wide, refusal
+
+_LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class Classical:
+    cox: CoxPH
+    n_events: int  # of the cause, among the complete rows
+    hazard_ratios: pd.DataFrame
+    drift: pd.DataFrame  # the test of proportional hazards: each predictor, then all together
+    parametric: dict[str, AFT]  # by name, lowest AIC first
+
+    @staticmethod
+    def of(cohort: Cohort, code: int, cause: Any) -> "Classical":
+        """Fit the models, or raise InputError with the reason why they cannot be read."""
+        complete = ~np.isnan(cohort.x).any(axis=1)
+        n_events = int(np.count_nonzero(complete & (cohort.outcome.status == code)))
+        if is_wide(cohort, n_events):
+            rows = "" if complete.all() else f" in the {complete.sum():,} rows without gaps"
+            raise InputError(
+                f"A Cox model would have {count_coefficients(cohort):,} coefficients, too many to "
+                f"estimate from {n_events:,} events{rows}. For hazard ratios, choose a few "
+                "predictors on clinical grounds and run the report on those."
+            )
+        scaled = _in_readable_steps(cohort)
+        cox = CoxPH().fit_cohort(scaled)
+        parametric = {
+            name: AFT(key).fit_cohort(scaled)
+            for key, name in PARAMETRIC.items()
+            if not refusal(AFT(key), cohort)
+        }
+        plain_names = dict(zip(scaled.schema.names, cohort.schema.names, strict=True))
+        return Classical(
+            cox,
+            n_events,
+            cox.hazard_ratios(cause=cause),
+            cox.proportional_hazards(cause).rename(index=plain_names),
+            dict(sorted(parametric.items(), key=lambda pair: pair[1].aic_)),
+        )
+
+    @property
+    def references(self) -> list[str]:
+        """The level of each factor that the others are compared with."""
+        design = self.cox.design_
+        factors = [(design.predictors[place], codes) for place, codes in design.levels.items()]
+        return [f"{own.name}[{own.levels[codes[0]]}]" for own, codes in factors if codes.size > 1]
+
+    @property
+    def infinite(self) -> list[str]:
+        return list(self.hazard_ratios.index[self.hazard_ratios["infinite"]])
+
+    @property
+    def drifting(self) -> list[str]:
+        """The predictors whose hazard ratio seems to change with time."""
+        tests = self.drift.iloc[:-1]
+        return list(tests.index[tests["p"] < _LEVEL])
+
+    @property
+    def overall_drift_p(self) -> float:
+        overall = self.drift["p"].get("GLOBAL", math.nan)
+        return float(np.ravel(overall)[-1])  # a predictor may bear that name too
+
+
+def _in_readable_steps(cohort: Cohort) -> Cohort:
+    """Rescale by powers of ten, so that no ratio per unit prints as 1.00 (1.00 to 1.00)."""
+    x, predictors = cohort.x.copy(order="F"), list(cohort.schema.predictors)
+    for position, predictor in enumerate(predictors):
+        spread = predictor.sd
+        if predictor.knots is None and 0 < spread < math.inf and not 0.1 <= spread < 10:
+            step = 10.0 ** math.floor(math.log10(spread))
+            if step < 1 and predictor.whole:
+                continue
+            x[:, position] /= step
+            days = " days" if predictor.unit in ("date", "days") else ""
+            predictors[position] = predictor._replace(name=f"{predictor.name}, per {step:,g}{days}")
+    return replace(cohort, x=x, schema=replace(cohort.schema, predictors=tuple(predictors)))

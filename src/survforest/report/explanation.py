@@ -1,0 +1,129 @@
+"""What the tuned forest has learned, reduced to figures about groups of patients."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from survforest.data.cohort import Cohort
+from survforest.dtypes import Bools, Floats
+from survforest.errors import InputError
+from survforest.explain.dependence import dependence
+from survforest.explain.depth import minimal_depth
+from survforest.explain.importance import importance
+from survforest.explain.shap import Explainer
+from survforest.models.forest import RandomSurvivalForest
+from survforest.report.contest import Contest
+from survforest.report.patients import has_few_values
+from survforest.report.privacy import SMALLEST_GROUP, is_masked, round_grid
+from survforest.resampling import spawn_seeds
+
+_MOST_CURVES = 6
+_MOST_ROWS_AVERAGED = 2000
+_POINTS = 60
+
+
+@dataclass(frozen=True)
+class Explanation:
+    importance: pd.DataFrame  # with `lower` and `upper`, unless events are too few to halve
+    depth: pd.DataFrame  # with `selected`, unless the table is very large
+    time: float  # at which dependence is read
+    dependence: dict[str, pd.DataFrame]  # by predictor: value, and the chance of the event
+    shap: pd.DataFrame | None  # by predictor: size, low, high. None with late entry.
+    shap_rows: int
+
+    @staticmethod
+    def of(forest: RandomSurvivalForest, contest: Contest, time: float) -> "Explanation":
+        cause, effort, rows = contest.choices.cause, contest.effort, forest.cohort_
+        try:
+            ranking = importance(
+                forest, cause=cause, level=0.95, refits=effort.refits, random_state=contest.seed
+            )
+        except InputError:  # too few events to halve; any other fault is raised again here
+            ranking = importance(forest, cause=cause)
+        shuffled = spawn_seeds(contest.seed, len(rows)).argsort(kind="stable")
+        averaged = np.zeros(len(rows), dtype=bool)
+        averaged[shuffled[:_MOST_ROWS_AVERAGED]] = True
+        curves = {
+            name: _risk_curve(forest, name, time, cause, averaged)
+            for name in ranking.index[:_MOST_CURVES]
+        }
+        sample = rows.take(np.sort(shuffled[: effort.shap_rows]))
+        return Explanation(
+            ranking,
+            minimal_depth(forest, select=effort.selects),
+            time,
+            {name: curve for name, curve in curves.items() if len(curve) > 1},
+            None if forest.pools_leaves_ else _mean_shap(forest, sample, cause),
+            len(sample),
+        )
+
+    @property
+    def steady(self) -> list[str]:
+        """The predictors that help the forest and also pass a check against chance, best first."""
+        table = self.importance.join(self.depth)
+        passed = table.get("selected", False) | (table.get("lower", 0) > 0)
+        return list(table.index[passed & (table["importance"] > 0)])
+
+
+def _risk_curve(
+    forest: RandomSurvivalForest, name: str, time: float, cause: object, averaged: Bools
+) -> pd.DataFrame:
+    """Return partial dependence on levels, or on round values that leave out the extremes."""
+    position = forest.schema_.names.index(name)
+    predictor, column = forest.schema_.predictors[position], forest.cohort_.x[:, position]
+    known = np.sort(column[~np.isnan(column)])
+    if known.size < 2 * SMALLEST_GROUP or np.isnan(column[averaged]).all():
+        return pd.DataFrame()
+    table = dependence(
+        forest, name, kind="survival", time=time, cause=cause, points=_POINTS, subset=averaged
+    )
+    attrs, risk = table.attrs | {"deciles": []}, 1 - table["prediction"].to_numpy()
+    if attrs["factor"] or has_few_values(column):
+        labels = table["value"].map(str if attrs["factor"] else "{:g}".format)
+        shown = np.array([not is_masked(label) for label in labels])
+        labels = labels.astype(str)[shown]
+        values, risk, attrs["factor"] = pd.Categorical(labels, labels), risk[shown], True
+    else:
+        tail = max(SMALLEST_GROUP - 1, known.size // 20)
+        grid = round_grid(known[tail], known[-1 - tail])
+        values, risk = predictor.decode(grid), np.interp(grid, _encoded(table["value"]), risk)
+    curve = pd.DataFrame({"value": values, "prediction": risk})
+    curve.attrs = attrs
+    return curve
+
+
+def _encoded(values: pd.Series) -> Floats:
+    """Undo `Predictor.decode` for numbers, dates and durations."""
+    if values.dtype.kind == "M":
+        values = values - pd.Timestamp(0)
+    if values.dtype.kind == "m":
+        values = values / pd.Timedelta(days=1)
+    return np.asarray(values, dtype=np.float64)
+
+
+def _mean_shap(forest: RandomSurvivalForest, sample: Cohort, cause: object) -> pd.DataFrame:
+    """Return the mean size of each SHAP value, and its mean at low and high predictor values."""
+    values = Explainer(forest, None, cause).of(sample.x)
+    rows = []
+    for position, predictor in enumerate(sample.schema.predictors):
+        own, ends = values[:, position], [np.nan, np.nan]
+        if predictor.kind != "factor":
+            below, above = _low_and_high(sample.x[:, position])
+            if min(below.sum(), above.sum()) >= SMALLEST_GROUP:
+                ends = [own[below].mean(), own[above].mean()]
+        rows.append([np.abs(own).mean(), *ends])
+    index = pd.Index(sample.schema.names, name="predictor")
+    table = pd.DataFrame(rows, index, ["size", "low", "high"])
+    return table.sort_values("size", ascending=False, kind="stable")
+
+
+def _low_and_high(column: Floats) -> tuple[Bools, Bools]:
+    """Mark the lowest and the highest third, or two sides of a value that fills the middle."""
+    known = column[~np.isnan(column)]
+    low, high = np.quantile(known, [1 / 3, 2 / 3]) if known.size else (0.0, 0.0)
+    if low < high:
+        return column <= low, column >= high
+    if np.sum(column < low) > np.sum(column > high):
+        return column < low, column >= low
+    return column <= high, column > high

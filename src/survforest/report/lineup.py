@@ -1,0 +1,178 @@
+"""The models that `survforest compare` and the report set side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from survforest.data.cohort import Cohort
+from survforest.errors import InputError
+from survforest.models.aft import AFT
+from survforest.models.base import SurvivalModel
+from survforest.models.blend import BlendedForest
+from survforest.models.conditional import ConditionalForest
+from survforest.models.cox import CoxPH
+from survforest.models.forest import RandomSurvivalForest
+from survforest.models.kaplan_meier import KaplanMeier
+from survforest.models.summary import listed
+from survforest.models.tuned import TunedForest
+from survforest.report.effort import Effort
+
+EVENTS_PER_COEFFICIENT = 10
+PARAMETRIC = {
+    "exponential": "Exponential",
+    "weibull": "Weibull",
+    "lognormal": "Lognormal",
+    "loglogistic": "Log-logistic",
+}
+NAMES = {
+    "km": "Kaplan-Meier",
+    "cox": "Cox",
+    "ridge": "Ridge Cox",
+    "spline": "Spline Cox",
+    **PARAMETRIC,
+    "forest": "Forest",
+    "tuned": "Tuned forest",
+    "conditional": "Conditional forest",
+    "blend": "Blend",
+}
+FORESTS = tuple(NAMES[key] for key in ("forest", "tuned", "conditional", "blend"))
+
+_MOST_COEFFICIENTS = 500
+_MOST_PENALISED = 1500  # rows or columns, whichever are fewer: the cost is their cube
+_FEWEST_VALUES_TO_BEND = 10
+_SPLINE_PENALTY = 0.1  # for each column
+
+
+class SplineCox(CoxPH):
+    """A Cox model that gives each continuous predictor a restricted cubic spline."""
+
+    def __init__(self, knots: int = 3, penalty: float = 0.0, na_action: str = "impute") -> None:
+        super().__init__(penalty, na_action)
+        self.knots = knots
+
+    def fit_cohort(self, cohort: Cohort) -> Self:
+        predictors = list(cohort.schema.predictors)
+        for position in _continuous(cohort):
+            predictors[position] = predictors[position]._replace(knots=self.knots)
+        schema = replace(cohort.schema, predictors=tuple(predictors))
+        return super().fit_cohort(replace(cohort, schema=schema))
+
+
+class _Candidate(NamedTuple):
+    model: SurvivalModel
+    objection: str | None = None  # why the table does not suit it
+
+
+@dataclass(frozen=True)
+class Lineup:
+    models: dict[str, SurvivalModel]
+    left_out: dict[str, list[str]]  # by reason, the models' names
+    reference: str  # the name of the model that ignores the predictors
+
+    @staticmethod
+    def of(
+        cohort: Cohort, cause: int, effort: Effort, only: Sequence[str] | None = None
+    ) -> "Lineup":
+        """Choose the models that suit the table, or take those named by their keys in NAMES."""
+        n_events = int(np.count_nonzero(cohort.outcome.status == cause))
+        candidates = _candidates(cohort, n_events, effort)
+        names = NAMES | ({"km": "Aalen-Johansen"} if cohort.outcome.causes else {})
+        if only is not None:
+            keys = [only] if isinstance(only, str) else list(only)
+            if unknown := [key for key in keys if key not in NAMES]:
+                raise InputError(f"There is no model {unknown[0]!r}. Give {listed(NAMES, 20)}.")
+            if set(keys) <= {"km"}:
+                raise InputError("Name a model besides km, which is always in the comparison.")
+            chosen = {names[key]: candidates[key].model for key in NAMES if key in ("km", *keys)}
+            return Lineup(chosen, {}, names["km"])
+        if not is_wide(cohort, n_events) and not is_short_of_events(cohort, n_events):
+            del candidates["ridge"]  # it would only repeat Cox
+        lineup = Lineup({}, {}, names["km"])
+        for key, (model, objection) in candidates.items():
+            if reason := refusal(model, cohort) or objection:
+                lineup.left_out.setdefault(reason, []).append(names[key])
+            else:
+                lineup.models[names[key]] = model
+        return lineup
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"Left out {why}: {', '.join(names)}." for why, names in self.left_out.items()]
+
+
+def tuned_forest(cohort: Cohort, effort: Effort, ntree: int, **settings: Any) -> TunedForest:
+    metric = "ibs" if cohort.outcome.entry is None else "error"
+    return TunedForest(RandomSurvivalForest(ntree), effort.grid, metric, **settings)
+
+
+def count_coefficients(cohort: Cohort) -> int:
+    """Count the columns of a Cox model of the formula as it is written."""
+    total = 0
+    for predictor in cohort.schema.predictors:
+        knots = predictor.knots or 2
+        parts = len(predictor.levels) or (knots if isinstance(knots, int) else len(knots))
+        total += max(1, parts - 1)
+    return total
+
+
+def is_wide(cohort: Cohort, n_events: int) -> bool:
+    """Tell whether a regression without a penalty is out of the question."""
+    return count_coefficients(cohort) > min(n_events, _MOST_COEFFICIENTS)
+
+
+def is_short_of_events(cohort: Cohort, n_events: int) -> bool:
+    return n_events < EVENTS_PER_COEFFICIENT * count_coefficients(cohort)
+
+
+def refusal(model: SurvivalModel, cohort: Cohort) -> str | None:
+    """Return why a model cannot take this kind of outcome, if it cannot."""
+    if cohort.outcome.causes and not model.takes_causes:
+        return "as unable to honour competing risks"
+    if cohort.outcome.entry is not None and not model.takes_entry:
+        return "as unable to honour entry times"
+    return None
+
+
+def _candidates(cohort: Cohort, n_events: int, effort: Effort) -> dict[str, _Candidate]:
+    width = count_coefficients(cohort)
+    wide = huge = None
+    if is_wide(cohort, n_events):
+        wide = f"because {width:,} coefficients are too many to estimate from {n_events:,} events"
+    if min(width, len(cohort)) > _MOST_PENALISED:
+        huge = f"because {width:,} coefficients on {len(cohort):,} rows would take too long"
+    # A penalty equal to the number of columns expects a linear predictor of variance about 1.
+    ridge = CoxPH(float(width), "impute")
+    spline = _spline_cox(cohort, width, n_events)
+    return {
+        "km": _Candidate(KaplanMeier()),
+        "cox": _Candidate(CoxPH(na_action="impute"), wide),
+        "ridge": _Candidate(ridge, huge),
+        "spline": _Candidate(spline.model, wide or spline.objection),
+        **{key: _Candidate(AFT(key, "impute"), wide) for key in PARAMETRIC},
+        "forest": _Candidate(RandomSurvivalForest(effort.ntree)),
+        "tuned": _Candidate(tuned_forest(cohort, effort, effort.ntree)),
+        "conditional": _Candidate(ConditionalForest(effort.ntree)),
+        "blend": _Candidate(BlendedForest(effort.ntree)),
+    }
+
+
+def _spline_cox(cohort: Cohort, width: int, n_events: int) -> _Candidate:
+    """Spend no more on curves than the events can pay for, so that the rival is a fair one."""
+    curves = len(_continuous(cohort))
+    affordable = min(n_events / EVENTS_PER_COEFFICIENT, _MOST_COEFFICIENTS)
+    knots = 4 if width + 2 * curves <= affordable else 3
+    width += (knots - 2) * curves
+    model = SplineCox(knots, 0.0 if width <= affordable else _SPLINE_PENALTY * width)
+    return _Candidate(model, None if curves else "because no predictor is left for it to bend")
+
+
+def _continuous(cohort: Cohort) -> list[int]:
+    return [
+        position
+        for position, predictor in enumerate(cohort.schema.predictors)
+        if predictor.kind == "number"
+        and predictor.knots is None
+        and np.unique(cohort.x[:, position]).size >= _FEWEST_VALUES_TO_BEND
+    ]

@@ -1,0 +1,95 @@
+"""Keeping single patients off a page.
+
+A step curve jumps at patients' own times, and a grid of observed values is made of patients' own
+values. So each curve is read again on evenly spaced round numbers before it is drawn or saved.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from survforest.data.cohort import Cohort
+from survforest.dtypes import Floats
+from survforest.evaluate.results import Assessment, Validation
+
+SMALLEST_GROUP = 5
+_MOST_PLAIN_LEVELS = 10
+_RARE = "(rare level {})"
+
+_Result = TypeVar("_Result", bound=Assessment)
+
+
+def round_grid(low: float, high: float, most: int = 40) -> Floats:
+    """Return the multiples of one round step that lie from `low` to `high`."""
+    if not high > low:
+        return np.array([low])
+    rough = (high - low) / most
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+    multiples = np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step
+    return np.array([float(f"{value:.14g}") for value in multiples])
+
+
+def on_round_times(result: _Result) -> _Result:
+    """Return an assessment whose curves no longer show when each event happened."""
+    if result.horizon is None:
+        return result
+    times = pd.Index(round_grid(0, result.horizon, 50), name="time")
+    brier, null = (
+        curves.reindex(times, method="ffill").mask(
+            pd.Series(times < curves.index[0], times), 0.0, axis=0
+        )
+        for curves in (result.brier, result.null_brier)
+    )
+    known = result.auc.index.to_numpy()
+    inner = times[(times >= known[0]) & (times <= known[-1])].union(pd.Index(result.times))
+    auc = result.auc.apply(lambda curve: pd.Series(np.interp(inner, known, curve), inner))
+    return replace(result, brier=brier, null_brier=null, auc=auc.rename_axis(index="time"))
+
+
+def masked_levels(levels: Sequence[str], counts: Sequence[float]) -> tuple[str, ...]:
+    """Number the rare levels of a many-valued factor, which may be names or free text."""
+    if len(levels) <= _MOST_PLAIN_LEVELS:
+        return tuple(levels)
+    numbers = iter(range(1, len(levels) + 1))
+    return tuple(
+        level if count >= SMALLEST_GROUP else _RARE.format(next(numbers))
+        for level, count in zip(levels, counts, strict=True)
+    )
+
+
+def is_masked(level: str) -> bool:
+    return level.startswith(_RARE.partition("{")[0])
+
+
+def with_masked_levels(cohort: Cohort) -> Cohort:
+    predictors = list(cohort.schema.predictors)
+    for position, predictor in enumerate(predictors):
+        if predictor.levels:
+            codes = cohort.x[:, position]
+            counts = _patients_by_level(codes, cohort, len(predictor.levels))
+            predictors[position] = predictor._replace(
+                levels=masked_levels(predictor.levels, counts)
+            )
+    return replace(cohort, schema=replace(cohort.schema, predictors=tuple(predictors)))
+
+
+def _patients_by_level(codes: Floats, cohort: Cohort, n_levels: int) -> list[float]:
+    patient = np.arange(len(cohort)) if cohort.groups is None else cohort.groups
+    known = ~np.isnan(codes)
+    pairs = np.unique(patient[known].astype(np.int64) * n_levels + codes[known].astype(np.int64))
+    return list(np.bincount(pairs % n_levels, minlength=n_levels))
+
+
+def with_masked_cohorts(validation: Validation) -> Validation:
+    table = validation.cohorts.copy()
+    for _, rows in table[table["level"] != ""].groupby("predictor", sort=False):
+        counts = (
+            rows["validation"].fillna(0) * (1 - rows["missing_validation"]) * validation.n_samples
+        )
+        table.loc[rows.index, "level"] = masked_levels(list(rows["level"]), list(counts.round()))
+    return replace(validation, cohorts=table)

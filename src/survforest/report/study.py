@@ -1,0 +1,89 @@
+"""Every figure of the report, computed once. No wording and no drawing."""
+
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from survforest.data.cohort import Cohort
+from survforest.dtypes import Floats
+from survforest.errors import DataWarning, InputError
+from survforest.evaluate.results import Comparison
+from survforest.models.tuned import TunedForest
+from survforest.report.classical import Classical
+from survforest.report.contest import Choices, Contest, count_patients
+from survforest.report.explanation import Explanation
+from survforest.report.lineup import tuned_forest
+from survforest.report.patients import Patients
+from survforest.report.privacy import on_round_times, with_masked_levels
+from survforest.report.verdict import Verdict
+
+_FEWEST_PATIENTS, _FEWEST_EVENTS = 20, 5
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Study:
+    """The results behind a report. Unlike the page, this object holds the table's rows."""
+
+    contest: Contest
+    comparison: Comparison
+    verdict: Verdict
+    patients: Patients
+    tuned: TunedForest
+    explanation: Explanation
+    classical: Classical | str  # or why there are no such models
+
+    def __repr__(self) -> str:
+        return repr(self.comparison)
+
+
+def plan_study(cohort: Cohort, choices: Choices) -> Contest:
+    """Settle what will run, and refuse a table too small to report on."""
+    contest = Contest.of(cohort, choices)
+    n_patients = count_patients(contest.cohort)
+    if n_patients < _FEWEST_PATIENTS or contest.n_events < _FEWEST_EVENTS:
+        raise InputError(
+            f"A report needs at least {_FEWEST_PATIENTS} patients and {_FEWEST_EVENTS} events, "
+            f"but the table has {n_patients:,} and {contest.n_events:,}. With so few, scores "
+            "mean little and summaries would show single patients."
+        )
+    return replace(contest, cohort=with_masked_levels(contest.cohort))
+
+
+def run_study(contest: Contest) -> Study:
+    cohort, choices, effort = contest.cohort, contest.choices, contest.effort
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)  # the page says these things in their place
+        # The quick fit goes first, so that settings which cannot work fail at once.
+        tuned = tuned_forest(
+            cohort,
+            effort,
+            effort.final_ntree,
+            cause=choices.cause,
+            horizon=choices.horizon,
+            random_state=contest.seed,
+            n_jobs=choices.n_jobs,
+            progress=choices.progress,
+        ).fit_cohort(cohort)
+        comparison = on_round_times(contest.run())
+        times = comparison.times if comparison.times.size else _round_median_event_time(contest)
+        explanation = Explanation.of(tuned.best_forest_, contest, middle(times))
+        classical: Classical | str
+        try:
+            classical = Classical.of(cohort, contest.cause, choices.cause)
+        except InputError as error:
+            classical = str(error)
+    patients = Patients.of(cohort, contest.cause, times)
+    verdict = Verdict.of(comparison, contest.lineup.reference)
+    return Study(contest, comparison, verdict, patients, tuned, explanation, classical)
+
+
+def middle(times: Floats) -> float:
+    """Return the clinical time that stands for all of them."""
+    return float(times[times.size // 2])
+
+
+def _round_median_event_time(contest: Contest) -> Floats:
+    outcome = contest.cohort.outcome
+    median = np.median(outcome.time[outcome.status == contest.cause])
+    return np.array([min(float(f"{median:.2g}"), outcome.time.max())])

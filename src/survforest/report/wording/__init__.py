@@ -1,0 +1,1 @@
+"""What a page says: results in, sentences, tables and captions out."""

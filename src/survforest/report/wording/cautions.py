@@ -1,0 +1,113 @@
+"""What a reader must know before acting on the findings."""
+
+from collections.abc import Iterator
+
+from survforest.report.blocks import Caution
+from survforest.report.classical import Classical
+from survforest.report.lineup import EVENTS_PER_COEFFICIENT, count_coefficients, is_short_of_events
+from survforest.report.study import Study
+from survforest.report.wording.scores import ENTRY_LIMITS, few_events
+from survforest.report.wording.voice import Voice, counted, joined, p_clause, percent
+
+_MANY_GAPS = 0.2
+_SUSPICIOUS_C = 0.95
+_FEW_AT_RISK = 10
+_LEVEL = 0.05
+
+
+def cautions(study: Study, voice: Voice) -> list[Caution]:
+    return [
+        *_about_scores(study, voice),
+        *few_events(study.comparison),
+        *_about_data(study),
+        *(_about_cox(study.classical) if isinstance(study.classical, Classical) else ()),
+        Caution(
+            "Association, not cause.",
+            "A predictor can foretell the outcome without causing it. Nothing here says what a "
+            "treatment would do.",
+        ),
+    ]
+
+
+def _about_scores(study: Study, voice: Voice) -> Iterator[Caution]:
+    comparison = study.comparison
+    if study.verdict.held_out:
+        yield Caution(
+            "The winner's score is somewhat optimistic,",
+            f"because it was picked as the best of {len(comparison.table)}. All patients come from "
+            "one table, so test a model on another cohort before it guides care.",
+        )
+        if comparison.table["c_index"].max() > _SUSPICIOUS_C:
+            yield Caution(
+                "Almost too good.",
+                "Check that no predictor was recorded after follow-up began, or gives the outcome "
+                f"away. Start with {study.explanation.importance.index[0]}.",
+            )
+    else:
+        yield Caution(
+            "No patients were held out.",
+            "Apparent scores are very optimistic, most of all for the forests. Do not choose a "
+            "model by them.",
+        )
+    if comparison.horizon is None:
+        yield Caution("Delayed entry.", ENTRY_LIMITS)
+    if len(failed := comparison.table["failed"][lambda counts: counts > 0]):
+        counts = joined(f"{name} ({count:,})" for name, count in failed.items())
+        yield Caution(
+            "Some fits failed,",
+            f"out of {comparison.n_fits:,} for each model: {counts}. A model is scored only where "
+            "it could be fitted.",
+        )
+    thin = study.patients.risk_at_times.query(f"at_risk < {_FEW_AT_RISK}")
+    if len(thin):
+        yield Caution(
+            "Little follow-up.",
+            f"Fewer than {_FEW_AT_RISK} patients were still followed at "
+            f"{joined(map(voice.time, thin['time']))}, so figures for then are unreliable.",
+        )
+
+
+def _about_data(study: Study) -> Iterator[Caution]:
+    cohort, n_events = study.contest.cohort, study.contest.n_events
+    if is_short_of_events(cohort, n_events):
+        width = count_coefficients(cohort)
+        each = f"{n_events / width:.1f}" if n_events >= width else "less than 1"
+        yield Caution(
+            "Few events per predictor.",
+            f"There are {counted(n_events, 'event')} for {counted(width, 'coefficient')}, or "
+            f"{each} each. Below about {EVENTS_PER_COEFFICIENT}, regression models tend to "
+            "overstate effects, and rankings of predictors are unstable.",
+        )
+    shares = study.patients.missing.sort_values(ascending=False, kind="stable") / len(cohort)
+    if len(gappy := shares[shares >= _MANY_GAPS]):
+        yield Caution(
+            "Many missing values",
+            f"in {joined((f'{name} ({percent(share)})' for name, share in gappy.items()), 3)}. "
+            "Their importance may be understated.",
+        )
+    if (dropped := sum(study.contest.left_out.values())) > _MANY_GAPS * (len(cohort) + dropped):
+        yield Caution(
+            "Many rows were left out:",
+            f"{dropped:,} of {len(cohort) + dropped:,}. The rest may not be typical.",
+        )
+
+
+def _about_cox(classical: Classical) -> Iterator[Caution]:
+    if classical.infinite:
+        yield Caution(
+            "Infinite coefficients.",
+            f"The Cox model has no finite hazard ratio for {joined(classical.infinite)}, as happens "
+            "when a group has no events or all the early ones. That shows thin data, and is no "
+            "proof of a huge effect.",
+        )
+    if not classical.cox.converged_:
+        yield Caution("The Cox model did not converge.", "Do not rely on its hazard ratios.")
+    overall = classical.overall_drift_p
+    if classical.drifting or overall < _LEVEL:
+        which = joined(classical.drifting) or "the predictors together"
+        chance = "" if overall < _LEVEL else ", so this may be chance"
+        yield Caution(
+            "Proportional hazards " + ("failed." if overall < _LEVEL else "may not hold."),
+            f"The effect of {which} seems to change with time (overall test: {p_clause(overall)}"
+            f"{chance}). Read such a hazard ratio as an average over follow-up.",
+        )

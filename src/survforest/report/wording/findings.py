@@ -1,0 +1,189 @@
+"""The top of the report: what was found, in words that claim no more than the figures do."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from survforest.report.blocks import Answer, Cell
+from survforest.report.contest import count_patients
+from survforest.report.lineup import FORESTS, NAMES
+from survforest.report.study import Study, middle
+from survforest.report.wording.scores import calibration_words, ranking_words, saving_words
+from survforest.report.wording.voice import (
+    Voice,
+    capital,
+    counted,
+    decimals,
+    estimate,
+    exact,
+    figure,
+    inline,
+    joined,
+    percent,
+    the_model,
+)
+
+_MOST_NAMED = 5
+_SMALLEST_CHANGE = 0.01  # in risk
+_MOSTLY_ONE_WAY = 0.7  # the change from end to end, as a share of the curve's range
+
+
+def facts(study: Study, voice: Voice) -> list[Cell]:
+    cohort, median = study.contest.cohort, study.patients.median_follow_up
+    follow_up = "not reached" if math.isinf(median) else figure(median)
+    unit = f"{voice.unit} of " if voice.unit and math.isfinite(median) else ""
+    return [
+        Cell(f"{count_patients(cohort):,}", "patients" if cohort.groups is None else "groups"),
+        Cell(f"{study.contest.n_events:,}", "events"),
+        Cell(follow_up, f"{unit}follow-up (median)"),
+        Cell(f"{cohort.x.shape[1]:,}", "predictor" + "s" * (cohort.x.shape[1] != 1)),
+    ]
+
+
+def headline(study: Study, voice: Voice) -> str:
+    verdict = study.verdict
+    if verdict.best is None:
+        return "No model could be scored on this table."
+    if not verdict.held_out:
+        return "These scores come from the patients that the models learned from, so they name no winner."
+    if not verdict.has_skill:
+        return f"No model predicted {voice.event} clearly better than ignoring the predictors."
+    start = f"{capital(the_model(verdict.best))} predicted {voice.event} best"
+    if verdict.level:
+        return (
+            f"{start}, but {counted(len(verdict.level), 'other model')} came within chance of it."
+        )
+    return f"{start}, by more than chance readily explains."
+
+
+def answers(study: Study, voice: Voice) -> list[Answer]:
+    verdict, comparison = study.verdict, study.comparison
+    if verdict.best is None:
+        return []
+    found = [Answer("Which model predicts best?", _best(study, verdict.best))]
+    if verdict.held_out:
+        found.append(Answer("Is the difference more than noise?", _noise(study, verdict.best)))
+    found.append(_predictors(study, voice))
+    if verdict.has_skill and comparison.horizon is not None:
+        at_times = comparison.at_times.set_index(["model", "time"])
+        time = middle(comparison.times)
+        words = calibration_words(at_times.loc[verdict.best, time], time, voice)
+        found.append(Answer("Are its predicted risks about right?", words))
+    return found
+
+
+def _best(study: Study, best: str) -> str:
+    verdict, table = study.verdict, study.comparison.table
+    if best == study.contest.lineup.reference:
+        return f"None. Giving every patient the same prediction ({best}) scored best."
+    row = table.loc[best]
+    patients = "it had not seen" if verdict.held_out else "it had already seen, which flatters it"
+    parts = [
+        f"{capital(the_model(best))} had the best score of {len(table)}, on patients {patients}."
+    ]
+    if verdict.has_skill and best == NAMES["blend"]:
+        parts.append("It combines a survival forest with a Cox model.")
+    if verdict.metric == "ibs":
+        parts.append(saving_words(row))
+    return " ".join([*parts, ranking_words(row)]).strip()
+
+
+def _noise(study: Study, best: str) -> str:
+    verdict, reference = study.verdict, study.contest.lineup.reference
+    if not verdict.has_skill:
+        return (
+            "No. A result this good could be luck, given the number of models tried. The "
+            "predictors may carry little information, or there may be too few events to show it."
+        )
+    parts = ["Against using no predictors, yes."]
+    behind = [name for name in verdict.behind if name != reference]
+    if verdict.level:
+        parts.append(
+            f"Against {_models(verdict.level)}, no: these data cannot tell which is better."
+        )
+    if behind:
+        parts.append(f"Against {_models(behind)}, the lead is more than chance readily explains.")
+    rivals = verdict.gaps.drop(index=[reference, *FORESTS], errors="ignore")
+    rivals = rivals[rivals[verdict.metric].notna()]
+    if best in FORESTS and len(rivals) and rivals.index[0] in verdict.level:
+        parts.append("A regression model, which is easier to explain, may serve as well.")
+    elif best in FORESTS and len(rivals) and verdict.metric == "ibs":
+        ipa = study.comparison.table["ipa"]
+        parts.append(
+            f"The best regression model cut the error by {percent(ipa[rivals.index[0]])}, "
+            f"against {percent(ipa[best])}."
+        )
+    elif verdict.metric == "c_index" and len(verdict.gaps) > 1:
+        gap = estimate(verdict.gaps.iloc[0], "c_index", decimals(3, "+"))
+        parts.append(f"The runner-up differs in C by {inline(gap)}.")
+    return " ".join(parts)
+
+
+def _models(names: list[str]) -> str:
+    """Name the regression models in one breath, and the forests one by one."""
+    regressions = [
+        the_model(name).removeprefix("the ").removesuffix(" model")
+        for name in names
+        if name not in FORESTS
+    ]
+    parts = [the_model(name) for name in names if name in FORESTS]
+    if regressions:
+        parts.append(f"the {joined(regressions, 12)} model{'s' * (len(regressions) > 1)}")
+    return joined(parts, 12)
+
+
+def _predictors(study: Study, voice: Voice) -> Answer:
+    question, explanation = "Which predictors matter?", study.explanation
+    if study.verdict.held_out and not study.verdict.has_skill:
+        return Answer(
+            question,
+            "None can be named. A forest ranks predictors even when they are noise, so the "
+            "rankings below are no evidence on their own.",
+        )
+    steady = explanation.steady
+    if not steady:
+        return Answer(
+            question,
+            f"The forest leaned most on {joined(explanation.importance.index[:3])}, but no single "
+            "predictor stood out steadily: another sample could well give another order.",
+        )
+    named = steady[:_MOST_NAMED]
+    text = f"The forest leaned most on {joined(named)}."
+    if len(named) > 1:
+        text = f"{text[:-1]}, though their order may differ in another sample."
+    if list(explanation.importance.index[: len(named)]) != named:
+        text = f"Among predictors that passed a check against chance, t{text[1:]}"
+    items = [
+        Cell(name, _direction(explanation.dependence[name]))
+        for name in named
+        if name in explanation.dependence
+    ]
+    if items:
+        text += (
+            f" With everything else left as it is, its average {voice.risk_by(explanation.time)}:"
+        )
+    return Answer(question, text, items)
+
+
+def _direction(curve: pd.DataFrame) -> str:
+    risk = curve["prediction"].to_numpy()
+    labels = [_value(value) for value in curve["value"]]
+    if np.ptp(risk) < _SMALLEST_CHANGE * min(1, 5 * risk.max()):
+        return f"stays near {percent(risk.mean())}"
+    if curve.attrs["factor"] or abs(risk[-1] - risk[0]) < _MOSTLY_ONE_WAY * np.ptp(risk):
+        low, high = risk.argmin(), risk.argmax()
+        return (
+            f"is lowest at {labels[low]} ({percent(risk[low])}) and highest at {labels[high]} "
+            f"({percent(risk[high])})"
+        )
+    verb = "rises" if risk[-1] > risk[0] else "falls"
+    return f"{verb} from {percent(risk[0])} at {labels[0]} to {percent(risk[-1])} at {labels[-1]}"
+
+
+def _value(value: object) -> str:
+    if isinstance(value, pd.Timestamp):
+        return str(value.date())
+    if isinstance(value, pd.Timedelta):
+        return f"{exact(value / pd.Timedelta(days=1))} days"
+    return exact(value) if isinstance(value, float) else str(value)

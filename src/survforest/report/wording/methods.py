@@ -1,0 +1,80 @@
+"""How the page was made, in enough detail to make it again."""
+
+import platform
+from collections.abc import Iterator
+from importlib.metadata import version
+
+from survforest import __version__
+from survforest.models.cox import CoxPH
+from survforest.report.blocks import Block, Code, Section
+from survforest.report.lineup import FORESTS, NAMES, SplineCox
+from survforest.report.study import Study
+from survforest.report.wording.voice import Voice, figure, joined
+
+_LIBRARIES = ("numpy", "scipy", "pandas", "numba", "scikit-learn", "matplotlib")
+
+
+def methods_section(study: Study, voice: Voice, command: str) -> Section:
+    paragraphs = [" ".join(_comparison(study, voice)), " ".join(_explanation(study))]
+    blocks = [*paragraphs, *provenance(study.contest.seed, command)]
+    return Section("methods", "Methods", blocks)
+
+
+def provenance(seed: int, command: str) -> list[Block]:
+    libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
+    text = (
+        f"Made with survforest {__version__} on Python {platform.python_version()} ({libraries}), "
+        f"with seed {seed}."
+    )
+    if not command:
+        return [text]
+    return [f"{text} With the same table and versions, this gives the same figures:", Code(command)]
+
+
+def _comparison(study: Study, voice: Voice) -> Iterator[str]:
+    comparison, effort, models = study.comparison, study.contest.effort, study.contest.lineup.models
+    strata = ", stratified by outcome" if effort.resampling == "kfold" else ""
+    yield f"{len(models)} models ({joined(models, 20)}) were compared with {effort.scheme}{strata}."
+    if study.verdict.held_out:
+        yield "Fill values, knots and tuning were learned from the training rows of each split."
+    if comparison.horizon is None:
+        yield "The score was Harrell's C, among rows that were at risk together."
+    else:
+        yield (
+            f"The main score was the Brier score, integrated from 0 to {voice.time(comparison.horizon)} "
+            "and weighted by the inverse Kaplan-Meier probability of remaining uncensored. That "
+            "assumes that censoring is unrelated to the predictors and to the outcome."
+        )
+    yield (
+        "Intervals and differences are paired by patient. A model is called behind the best at "
+        "p < 0.05, and the best is called better than no predictors at p < 0.05 divided by the "
+        "number of models with predictors."
+    )
+    if any(isinstance(model, CoxPH) for model in models.values()):
+        yield "Cox models used Efron's method for ties."
+    if study.patients.n_complete < len(study.contest.cohort):
+        yield "Regression models filled gaps with the median or commonest level, and forests within each tree."
+    if isinstance(spline := models.get(NAMES["spline"]), SplineCox):
+        penalty = f", with a ridge penalty of {figure(spline.penalty)}" if spline.penalty else ""
+        yield f"Spline Cox gave each continuous predictor a restricted cubic spline of {spline.knots} knots{penalty}."
+    if isinstance(ridge := models.get(NAMES["ridge"]), CoxPH):
+        yield f"Ridge Cox had a fixed penalty of {figure(ridge.penalty)} on standardised columns."
+    if set(FORESTS) & set(models):
+        yield f"Each forest had {effort.ntree:,} trees."
+
+
+def _explanation(study: Study) -> Iterator[str]:
+    effort = study.contest.effort
+    metric = "1 − C" if study.tuned.horizon_ is None else "integrated Brier score"
+    yield (
+        f"The forest that is explained has {effort.final_ntree:,} trees and log-rank splits. It was "
+        f"tuned by out-of-bag {metric} over {effort.grid_text}. Importance is the rise in "
+        "out-of-bag 1 − C when splits on a predictor are made at random."
+    )
+    if "lower" in study.explanation.importance:
+        yield f"Its stability intervals come from {effort.refits} refits on random halves of the patients."
+    if study.explanation.shap is not None:
+        yield "SHAP values are exact path-dependent TreeSHAP."
+    if not isinstance(study.classical, str):
+        yield "Proportional hazards were tested on Schoenfeld residuals against Kaplan-Meier time."
+    yield "Trees, grid and repeats that were not given follow from the size of the table."

@@ -1,0 +1,151 @@
+"""The sections on the comparison, tuning and calibration."""
+
+import pandas as pd
+
+from survforest.report import figures
+from survforest.report.blocks import Block, Cell, Gallery, Notes, Picture, Section, Table
+from survforest.report.lineup import FORESTS, NAMES, PARAMETRIC
+from survforest.report.study import Study
+from survforest.report.wording import scores
+from survforest.report.wording.voice import (
+    Voice,
+    capital,
+    counted,
+    decimals,
+    joined,
+    the_model,
+)
+
+_NO_PREDICTORS = "no predictors: the same curve for everyone"
+_DESCRIPTIONS = {
+    "Kaplan-Meier": _NO_PREDICTORS,
+    "Aalen-Johansen": _NO_PREDICTORS,
+    NAMES["cox"]: "straight-line effects",
+    NAMES["ridge"]: "Cox, with effects shrunk",
+    NAMES["spline"]: "Cox, with curved effects",
+    **dict.fromkeys(PARAMETRIC.values(), "parametric regression"),
+    NAMES["forest"]: "random survival forest",
+    NAMES["tuned"]: "forest, with settings tuned",
+    NAMES["conditional"]: "forest, split by tests",
+    NAMES["blend"]: "forest and Cox combined",
+}
+
+
+def comparison_section(study: Study, voice: Voice) -> Section:
+    comparison, verdict = study.comparison, study.verdict
+    opening = "Each model was fitted to all the patients and scored on the same patients."
+    if verdict.held_out:
+        opening = (
+            "Each model learned from some of the patients and was scored on the others, by "
+            f"{study.contest.effort.scheme}. All models had the same splits."
+        )
+    blocks: list[Block] = [opening, _scores(study, voice)]
+    if verdict.best is not None:
+        gaps = Picture(
+            figures.differences(comparison, verdict.best),
+            f"Each model against {the_model(verdict.best)}, on the same patients. A bar that "
+            "crosses the grey line is within chance of it. These bars allow for neither the "
+            "number of models nor the choice of the winner.",
+        )
+        blocks.append(Gallery([gaps]))
+    if comparison.horizon is not None and (models := leaders(study)):
+        blocks.append(Gallery(scores.curves_over_time(comparison, models, voice)))
+    if len(failures := comparison.failures):
+        rows = [[model, reason, f"{n:,}"] for model, reason, n in failures.itertuples(index=False)]
+        caption = f"Failed fits, of {comparison.n_fits:,} for each model"
+        blocks.append(Table("failures", caption, ["Model", "Reason", "Fits"], rows, failures))
+    notes = [n for n in scores.other_notes(comparison) if n not in study.contest.cohort.notes]
+    return Section("comparison", "The models compared", [*blocks, Notes(notes)])
+
+
+def leaders(study: Study) -> list[str]:
+    """Return the best forest and the best regression model, the better one first."""
+    ranked = (
+        _ranked(study).dropna(subset="ibs").index.drop(study.contest.lineup.reference, "ignore")
+    )
+    is_forest = pd.Series(ranked.isin(FORESTS), ranked)
+    return list(is_forest.drop_duplicates().index)
+
+
+def _ranked(study: Study) -> pd.DataFrame:
+    by = "c_index" if study.comparison.horizon is None else "ipa"
+    return study.comparison.table.sort_values(by, ascending=False, kind="stable")
+
+
+def _scores(study: Study, voice: Voice) -> Table:
+    comparison, verdict, ranked = study.comparison, study.verdict, _ranked(study)
+    standing = {
+        verdict.best: "Best score",
+        **dict.fromkeys(verdict.level, "Within chance"),
+        **dict.fromkeys(verdict.behind, "Behind"),
+    }
+    header: list[Cell | str] = ["Model", *scores.score_header(comparison)]
+    rows: list[list[Cell | str]] = [
+        [Cell(name, _DESCRIPTIONS[name]), *scores.score_cells(comparison, name)]
+        for name in ranked.index
+    ]
+    if verdict.held_out:
+        header.append(Cell("Standing", "against the best"))
+        for row, name, failed in zip(rows, ranked.index, ranked["failed"], strict=True):
+            row.append(
+                Cell(standing.get(name, "Not scored"), f"{failed:,} failed" if failed else "")
+            )
+    note = scores.score_legend(comparison, voice)
+    if not ranked["failed"].any():
+        note += " No fit failed."
+    marked = 0 if verdict.has_skill else None
+    return Table(
+        "comparison", "Scores, best first", header, rows, ranked.reset_index(), note, marked
+    )
+
+
+def tuning_section(study: Study) -> Section:
+    tuned, results = study.tuned, study.tuned.results_
+    best, others = tuned.best_params_, results[~results["best"]]
+    close = int((others["difference"] <= 2 * others["difference_se"]).sum())
+    text = (
+        f"A forest was grown with each of {len(results)} settings, and scored on the patients that "
+        f"each tree had left out. The best tries {counted(best['mtry'], 'predictor')} at each split "
+        f"(mtry), and keeps at least {best['min_leaf_rows']} rows in a leaf (min_leaf_rows). "
+        f"Of the other {len(others)}, {close or 'none'} came within chance of it."
+    )
+    if NAMES["tuned"] in study.comparison.table.index and study.verdict.held_out:
+        text += " In the comparison, this search was run again inside every split."
+    ranked = results.sort_values("score", kind="stable")
+    rows = [
+        [
+            str(row.mtry),
+            str(row.min_leaf_rows),
+            decimals(4)(row.score),
+            Cell("Best")
+            if row.best
+            else Cell(decimals(4, "+")(row.difference), f"SE {decimals(4)(row.difference_se)}"),
+        ]
+        for row in ranked.itertuples()
+    ]
+    metric = "1 − C" if tuned.horizon_ is None else "IBS"
+    header = ["mtry", "min_leaf_rows", Cell("Error", metric), Cell("Gap", "to the best")]
+    picture = Picture(
+        figures.tuning(tuned),
+        "Error for each setting: lower is better. The colours stretch over whatever range there "
+        "is, however small.",
+    )
+    table = Table("tuning", "Every setting", header, rows, ranked, marked=0, folded=True)
+    return Section("tuning", "Tuning the forest", [text, Gallery([picture]), table])
+
+
+def calibration_section(study: Study, voice: Voice) -> Section:
+    blocks: list[Block] = ["No model with predictors could be scored."]
+    if study.comparison.horizon is None:
+        blocks = [scores.ENTRY_LIMITS]
+    elif models := leaders(study):
+        whose = "had not seen" if study.verdict.held_out else "had learned from"
+        text = (
+            "A model can put patients in the right order and still get their risks wrong. These "
+            f"plots check the risks that {the_model(models[0])} gave to patients it {whose}."
+        )
+        if models[1:]:
+            kind = "forest" if models[1] in FORESTS else "regression model"
+            text += f" {capital(joined(map(the_model, models[1:])))}, the best {kind}, is beside it in the table."
+        blocks = [text, *scores.calibration_blocks(study.comparison, models, voice)]
+    return Section("calibration", "Calibration", blocks)

@@ -1,0 +1,153 @@
+"""The section on Cox and the parametric models."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from survforest.report import figures
+from survforest.report.blocks import Block, Cell, Gallery, Heading, Notes, Picture, Section, Table
+from survforest.report.classical import Classical
+from survforest.report.lineup import EVENTS_PER_COEFFICIENT
+from survforest.report.study import Study
+from survforest.report.wording.data import MOST_ROWS
+from survforest.report.wording.voice import (
+    NONE,
+    Voice,
+    capital,
+    counted,
+    decimals,
+    joined,
+    p_clause,
+    p_value,
+    ratio,
+    the_model,
+    with_interval,
+)
+
+
+def classical_section(study: Study, voice: Voice) -> Section:
+    classical = study.classical
+    blocks = [classical] if isinstance(classical, str) else list(_blocks(study, classical, voice))
+    return Section("classical", "Cox and parametric models", blocks)
+
+
+def _blocks(study: Study, classical: Classical, voice: Voice) -> Iterator[Block]:
+    cox, cohort = classical.cox, study.contest.cohort
+    rows = f"all {len(cohort):,} rows"
+    if cox.n_samples_ < len(cohort):
+        rows = f"the {cox.n_samples_:,} of {len(cohort):,} rows that have no missing value"
+    yield (
+        f"These models use {rows}, with {counted(classical.n_events, 'event')}. A hazard ratio "
+        f"above 1 means a higher rate of {voice.event} when the other predictors are equal. It is "
+        "for one unit of the predictor, unless another step is named."
+    )
+    if len(classical.hazard_ratios):
+        picture = Picture(
+            figures.hazard_ratios(cox, study.contest.choices.cause),
+            "Hazard ratios of the Cox model. A bar that crosses 1 is compatible with no effect.",
+        )
+        yield Gallery([picture])
+    yield Notes(list(_notes(classical)))
+    yield _ratios("hazard_ratios", "Hazard ratios and p-values", "Hazard", classical.hazard_ratios)
+    if len(classical.drift):
+        yield Heading("Do the hazard ratios hold over time?")
+        yield from _drift(classical)
+    yield Heading("Parametric models")
+    if classical.parametric:
+        yield from _parametric(classical)
+    else:
+        lacking = "competing risks" if cohort.outcome.causes else "entry times"
+        yield f"The exponential, Weibull, lognormal and log-logistic models cannot honour {lacking}."
+
+
+def _notes(classical: Classical) -> Iterator[str]:
+    cox, ratios = classical.cox, classical.hazard_ratios
+    if classical.references:
+        yield f"Levels are compared with {joined(classical.references, 20)}."
+    if cox.design_.knots:
+        yield "The ratios of a spline's columns (name, name') mean nothing one by one."
+    if cox.causes_:
+        yield (
+            "These are cause-specific ratios: they describe the rate among patients still free of "
+            "every event, and need not match the effect on the risk."
+        )
+    if cox.aliased_:
+        yield f"Dropped, being constant or a mix of other columns: {joined(cox.aliased_)}."
+    if len(ratios) and (each := classical.n_events / len(ratios)) < EVENTS_PER_COEFFICIENT:
+        yield f"With {each:.1f} events per coefficient, the ratios tend to be too far from 1."
+    if ratios["p"].isna().all():
+        yield "These rows allow no intervals or p-values."
+    elif len(ratios) > 1:
+        yield "No allowance is made for testing many predictors: 1 in 20 may pass by chance."
+
+
+def _ratios(name: str, caption: str, kind: str, table: pd.DataFrame) -> Table:
+    shown = table[table["p"].fillna(0).rank(method="first") <= MOST_ROWS]
+    rows = [
+        [
+            str(row.Index),
+            Cell(f"runs to {'∞' if row.coef > 0 else '0'}", "no interval")
+            if row.infinite
+            else with_interval(row.ratio, row.lower, row.upper, ratio),
+            p_value(row.p),
+        ]
+        for row in shown.itertuples()
+    ]
+    note = ""
+    if len(shown) < len(table):
+        note = f"Shown: the {len(shown)} smallest p-values of {len(table):,}."
+    header = ["Predictor", Cell(f"{kind} ratio", "95% interval"), "p"]
+    return Table(name, caption, header, rows, table.reset_index(), note, folded=True)
+
+
+def _drift(classical: Classical) -> Iterator[Block]:
+    tests, drifting = classical.drift, classical.drifting
+    found = f"The test casts doubt on that for {joined(drifting)} (p < 0.05)."
+    if not drifting:
+        found = "The test found no clear sign against that for any one predictor."
+    yield (
+        f"The Cox model assumes that each ratio stays the same throughout follow-up. {found} For "
+        f"all predictors together, {p_clause(classical.overall_drift_p)}."
+    )
+    shown = pd.concat(
+        [tests.iloc[:-1].sort_values("p", kind="stable").head(MOST_ROWS), tests.tail(1)]
+    )
+    names = [*shown.index[:-1], "All together"]
+    rows = [
+        [name, decimals(2)(row.chisq), f"{row.df:g}", p_value(row.p)]
+        for name, row in zip(names, shown.itertuples(), strict=True)
+    ]
+    caption, header = "Test of proportional hazards", ["Predictor", "Chi-square", "df", "p"]
+    yield Table("proportional_hazards", caption, header, rows, tests.reset_index(), folded=True)
+
+
+def _parametric(classical: Classical) -> Iterator[Block]:
+    (name, best), *_ = models = classical.parametric.items()
+    yield (
+        f"Each of these assumes a shape for the survival times. {capital(the_model(name))} has the "
+        "lowest AIC, a measure of fit that charges for each parameter. Gaps under about 2 mean little."
+    )
+    fits = [*models, ("Cox", classical.cox)]
+    data = pd.DataFrame(
+        [(label, fit.df_, fit.loglik_, fit.aic_, fit.aic_ - best.aic_) for label, fit in fits],
+        columns=["model", "df", "loglik", "aic", "above_lowest"],
+    )
+    data["likelihood"] = ["full"] * len(models) + ["partial"]
+    data.loc[len(models), "above_lowest"] = None
+    rows = [
+        [
+            row.model,
+            f"{row.df:g}",
+            decimals(1)(row.aic),
+            decimals(1)(row.above_lowest) if row.Index else NONE,
+        ]
+        for row in data.iloc[:-1].itertuples()
+    ]
+    note = (
+        f"The Cox model's AIC is {classical.cox.aic_:,.1f} on {classical.cox.df_:g} df. It comes "
+        "from a partial likelihood, so it cannot be ranked against these."
+    )
+    header = ["Model", "df", "AIC", "Above the lowest"]
+    yield Table("aic", "Fit of the parametric models", header, rows, data, note, marked=0)
+    caption = f"Time ratios of {the_model(name)} (above 1: a longer time to the event)"
+    yield _ratios("time_ratios", caption, "Time", best.time_ratios())

@@ -1,0 +1,114 @@
+"""How numbers, times and the event are written."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from survforest.models.summary import format_p
+from survforest.report.blocks import Cell
+
+NONE = "–"
+
+
+@dataclass(frozen=True)
+class Voice:
+    event: str  # a noun: "death", or "the event"
+    unit: str | None  # of time, in the plural
+
+    @staticmethod
+    def of(event_name: str | None, time_unit: str | None, cause: str | None) -> "Voice":
+        return Voice(event_name or ("the event" if cause is None else f"cause {cause}"), time_unit)
+
+    def time(self, time: float) -> str:
+        """Return "1,825 days", or "time 1,825" where the unit is not known."""
+        return self.span(time) if self.unit else f"time {exact(time)}"
+
+    def span(self, time: float) -> str:
+        unit = (self.unit or "").removesuffix("s" if time == 1 else "")
+        return f"{exact(time)} {unit}".strip()
+
+    def risk_by(self, time: float) -> str:
+        return f"risk of {self.event} by {self.time(time)}"
+
+    @property
+    def axis(self) -> str:
+        return f"Time ({self.unit})" if self.unit else "Time"
+
+
+def exact(value: float) -> str:
+    return _signed(f"{value:z,.6g}" if abs(value) < 1e6 else f"{value:,.0f}")
+
+
+def figure(value: float) -> str:
+    """Return about three significant digits."""
+    if math.isnan(value):
+        return NONE
+    return _signed(f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:z.3g}")
+
+
+def decimals(places: int, sign: str = "") -> Callable[[float], str]:
+    return lambda value: NONE if math.isnan(value) else _signed(f"{value:{sign}z,.{places}f}")
+
+
+def ratio(value: float) -> str:
+    return f"{value:.2f}" if 0.1 <= value < 10 else figure(value)
+
+
+def percent(share: float) -> str:
+    """Return a whole percentage, with a decimal where rounding would mislead."""
+    places = 1 if 0 < abs(share) < 0.095 or 0.995 <= share < 1 else 0
+    return fine_percent(share, places)
+
+
+def fine_percent(share: float, places: int = 1) -> str:
+    return NONE if math.isnan(share) else _signed(f"{100 * share:z,.{places}f}%")
+
+
+def p_value(p: float) -> str:
+    return NONE if math.isnan(p) else format_p(p)
+
+
+def p_clause(p: float) -> str:
+    text = format_p(p)
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
+def estimate(row: Any, name: str, show: Callable[[float], str]) -> Cell:
+    """Return `row[name]` above the interval in the columns named after it."""
+    return with_interval(row[name], row[f"{name}_lower"], row[f"{name}_upper"], show)
+
+
+def with_interval(value: float, lower: float, upper: float, show: Callable[[float], str]) -> Cell:
+    return Cell(show(value), "" if math.isnan(lower + upper) else f"{show(lower)} to {show(upper)}")
+
+
+def inline(cell: Cell) -> str:
+    return f"{cell.text} (95% interval {cell.detail})" if cell.detail else cell.text
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def joined(names: Iterable[Any], most: int = 6) -> str:
+    """Return "a, b and c", cutting a long list short."""
+    items = [str(name) for name in names]
+    if len(items) > most + 1:
+        items = [*items[:most], f"{len(items) - most:,} others"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def the_model(name: str) -> str:
+    """Return a name from the line-up as a sentence needs it: "the spline Cox model"."""
+    if not name.startswith(("Cox", "Weibull", "Kaplan", "Aalen")):
+        name = name[0].lower() + name[1:]
+    return f"the {name}" if name.endswith(("forest", "blend")) else f"the {name} model"
+
+
+def _signed(text: str) -> str:
+    return "−" + text[1:] if text.startswith("-") else text
