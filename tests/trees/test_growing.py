@@ -109,3 +109,13 @@ def test_large_nodes_with_start_stop_rows(seed):
     y = sf.Surv(time, status, entry=time * rng.uniform(0.5, 1, 400), censored=0)
     forest = forest_with("logrank", mtry=4, max_depth=2, min_leaf_rows=5, random_state=seed)
     assert_trees_equal_twins(forest.fit(X, y))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_copies_of_a_row_within_its_group(seed):
+    rng = np.random.default_rng(seed)
+    X, time, status = random_table(rng, 40, gaps=0.05 * (seed % 2))
+    rows = np.sort(np.r_[0, rng.integers(0, 40, 59)])
+    forest = forest_with(RULES[seed // 2], **random_params(rng))
+    forest.fit(X.iloc[rows], sf.Surv(time[rows], status[rows]), groups=rows // (1 + seed % 3))
+    assert_trees_equal_twins(forest)

@@ -45,17 +45,20 @@ def time_grid(outcome: Outcome) -> Floats:
 
 
 def make_table(
-    x: Floats, unordered: Bools, outcome: Outcome, times: Floats, n_jobs: int | None
+    x: Floats,
+    unordered: Bools,
+    outcome: Outcome,
+    groups: Ints | None,
+    times: Floats,
+    n_jobs: int | None,
 ) -> Table:
-    rows = np.arange(len(outcome))
-    slots = _slots(times, outcome.time)
-    status = np.maximum(outcome.status, 0)
-    weights = np.ones(rows.size, np.int32)
+    rows, weights = _merge_copies(x, outcome, groups)
+    slots, status = _slots(times, outcome.time[rows]), np.maximum(outcome.status[rows], 0)
     if outcome.entry is not None:
-        entry_slots = _slots(times, outcome.entry)
+        entry_slots = _slots(times, outcome.entry[rows])
         slots[slots == entry_slots] = 0  # at risk at none of the times
         late = np.flatnonzero(entry_slots * slots)
-        rows, slots = np.r_[rows, late], np.r_[slots, entry_slots[late]]
+        rows, slots = np.r_[rows, rows[late]], np.r_[slots, entry_slots[late]]
         status, weights = np.r_[status, np.zeros_like(late)], np.r_[weights, -weights[late]]
 
     kinds = outcome.n_causes + 1
@@ -70,7 +73,7 @@ def make_table(
     gaps = TIME_UNKNOWN * np.isnan(outcome.time) + STATUS_UNKNOWN * (outcome.status < 0)
     unknown = (gaps[row_of] if gaps.any() else gaps[:0]).astype(np.uint8)
     ranks = np.empty((x.shape[1], order.size), np.int32)
-    has_entry = order.size > len(outcome)
+    has_entry = bool(weights.min() < 0)
     table = Table(as_columns(x), unordered, items, row_of, ranks, unknown, kinds - 1, has_entry)
     batches = batches_of(x.shape[1], _CELLS_PER_BATCH // order.size)
     for _ in run_batches(_rank_columns, table, batches, n_jobs=n_jobs):
@@ -81,6 +84,25 @@ def make_table(
 def as_columns(x: Floats) -> Floats:
     """Return predictors × rows in the one layout that kernels are compiled for."""
     return np.require(x.T, np.float64, ["C", "W"])
+
+
+def _merge_copies(x: Floats, outcome: Outcome, groups: Ints | None) -> tuple[Ints, Ints]:
+    """Return the rows to keep, and how many rows each stands for.
+
+    Copies within a group, which a bootstrap comparison makes, are drawn together and never part.
+    A row with a gap equals no other, since each copy draws its own donor.
+    """
+    rows = np.arange(len(outcome))
+    if groups is not None:
+        _, firsts, group = np.unique(groups, return_index=True, return_inverse=True)
+        first = firsts[group]
+        same = (outcome.time == outcome.time[first]) & (outcome.status == outcome.status[first])
+        same &= outcome.known & (outcome.entry is None or outcome.entry == outcome.entry[first])
+        for column in x.T:
+            same &= column == column[first]
+        rows = np.where(same, first, rows)
+    copies = np.bincount(rows)
+    return np.flatnonzero(copies), copies[copies > 0]
 
 
 def _slots(times: Floats, values: Floats) -> Ints:

@@ -82,7 +82,9 @@ class TreeEnsemble(SurvivalModel):
         self.times_ = time_grid(cohort.outcome)
         self.seeds_ = spawn_seeds(params["random_state"], ntree)
         unordered = unordered_predictors(cohort.schema)
-        table = make_table(cohort.x, unordered, cohort.outcome, self.times_, self.n_jobs)
+        table = make_table(
+            cohort.x, unordered, cohort.outcome, cohort.groups, self.times_, self.n_jobs
+        )
         self.nodes_, self.leaves_, self.usable_ = grow_forest(
             table,
             sampler,

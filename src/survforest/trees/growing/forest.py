@@ -50,7 +50,9 @@ def grow_forest(
 ) -> tuple[Nodes, Leaves, Bools]:
     """Return the trees, and for each seed whether its sample gave one."""
     n_items, threads = table.items.size, worker_count(n_jobs)
-    cells = n_items * max(1, settings.mtry) * (1 + n_items // 100 if settings.rule == CONSERVE else 1)
+    cells = (
+        n_items * max(1, settings.mtry) * (1 + n_items // 100 if settings.rule == CONSERVE else 1)
+    )
     even_share = seeds.size if threads == 1 else -(-seeds.size // (8 * threads))
     batch_size = max(1, min(_CELLS_PER_BATCH // cells, even_share))
     job = _Job(table, sampler, settings, predictor_weights, seeds, batch_size)

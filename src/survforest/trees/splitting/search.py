@@ -86,13 +86,13 @@ class Search(NamedTuple):
 
 def make_search(table: Table, settings: Settings, predictor_weights: Floats | None) -> Search:
     n_predictors, n_items = table.ranks.shape
-    n_keys = max(n_items, int(table.ranks[table.unordered].max(initial=0))) + 1
+    n_keys = max(table.columns.shape[1], int(table.ranks[table.unordered].max(initial=0))) + 1
     keys = np.empty((TRIALS, n_items + LANES), np.int32)
     return Search(
         goes_left=np.empty(n_items, np.bool_),
         urn=make_urn(n_predictors, predictor_weights),
         shelves=Shelves(keys, np.empty(TRIALS, int), np.empty(TRIALS, int), np.empty(TRIALS)),
-        terms=make_terms(n_items, table.n_causes),
+        terms=make_terms(max(n_items, table.columns.shape[1]), table.n_causes),
         profiles=make_profiles(n_items, table.n_causes),
         tallies=make_tallies(n_items),
         ceilings=make_ceilings(),
