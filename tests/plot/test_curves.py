@@ -22,7 +22,7 @@ def test_patients_curves_are_the_predictions(forest, lung, name):
 
 def test_a_few_times_are_points_in_order_and_not_steps(forest, lung):
     table = forest.predict_survival(lung.head(1), [200, 30])
-    (line,) = sf.plot.survival(table).axes[0].lines
+    (line,) = sf.plot.survival(table.loc[0]).axes[0].lines
     assert_array_equal(line.get_xydata(), [[30, table[30][0]], [200, table[200][0]]])
     assert line.get_drawstyle() == "default"
 

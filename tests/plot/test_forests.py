@@ -171,3 +171,16 @@ def test_the_shap_summary_colours_each_dot_by_its_own_value(forest, lung):
     assert_array_equal(dots.get_array().argsort(kind="stable"), lung.karno.argsort(kind="stable"))
     ax = sf.plot.shap_summary(values, bars=True).axes[0]
     assert_allclose(drawn.widths(ax), values[drawn.rows(ax)].abs().mean())
+
+
+@pytest.mark.parametrize("name", ["importance", "interactions", "minimal_depth", "variable_use"])
+def test_a_forest_stands_for_its_default_result(forest, name):
+    draw, result = getattr(sf.plot, name), getattr(sf, name)(forest)
+    assert draw(forest)._repr_png_() == draw(result)._repr_png_()
+
+
+@pytest.mark.parametrize("name", ["error_curve", "ensemble"])
+def test_without_rows_out_of_bag_there_is_no_empty_picture(lung, name):
+    forest = sf.rsf("Surv(time, status) ~ .", lung, ntree=2, sampling="none")
+    with pytest.raises(sf.InputError, match="out of bag"):
+        getattr(sf.plot, name)(forest)

@@ -51,7 +51,7 @@ def overview(forest: Any, cause: Any = None) -> Overview:
     kept = rows.outcome.known & ~np.isnan(risk)
     outcome, risk = rows.outcome.take(kept), risk[kept]
     if not (outcome.status == code).any():
-        raise InputError("No tree left a row with an event out of bag. Grow more, from samples.")
+        raise InputError("There is nothing to draw: no tree left a row with an event out of bag.")
     weights = None if rows.weights is None else rows.weights[kept]
 
     times = np.unique(np.r_[0, outcome.time[outcome.event], outcome.time.max()])

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from survforest.data.outcome import cause_code
 from survforest.dtypes import Floats
+from survforest.errors import InputError
 from survforest.explain.names import cause_label
 from survforest.explain.overview import overview
 from survforest.explain.proximity import proximity_coordinates
@@ -30,6 +31,8 @@ def error_curve(forest: Any, *, cause: Any = None, ax: Axes | None = None) -> Fi
         range(len(trees.causes_) or 1) if cause is None else [cause_code(trees.causes_, cause) - 1]
     )
     errors = np.asarray(trees.oob_error_curve_).reshape(trees.usable_.size, -1)
+    if np.isnan(errors).all():
+        raise InputError("There is no error to draw: the trees left too few rows out of bag.")
     figure, ax = style.panel(ax, 3.4)
     counts, keys = np.arange(1, len(errors) + 1), []
     for code in codes:

@@ -13,6 +13,7 @@ from survforest.data.cohort import Cohort, cohort_from_formula, cohort_from_xy
 from survforest.errors import InputError
 from survforest.explain.names import cause_label
 from survforest.explain.strata import Stratum, strata
+from survforest.models.base import SurvivalModel
 from survforest.models.summary import format_p
 from survforest.plot import style
 from survforest.plot.marks import shade, steps
@@ -81,6 +82,8 @@ def _cohort(outcome: Any, data: Any, by: Any, weights: Any) -> Cohort:
         if data is None or by is not None:
             raise InputError('A formula takes a table and no by=: ("Surv(t, s) ~ group", data).')
         return cohort_from_formula(outcome, data, weights=weights)
+    if isinstance(outcome, SurvivalModel):
+        raise InputError("Give a formula and a table. To draw a model, use sf.plot.survival.")
     by = data if by is None else by
     if by is not None and np.ndim(by) == 0:
         raise InputError(f"by is {by!r}. Without a formula, give each row's group.")

@@ -117,6 +117,8 @@ def _every_step(model: SurvivalModel) -> Floats:
 
 def _predicted(source: Any, X: Any, times: Any, method: str, **options: Any) -> pd.DataFrame:
     """Return the curves to draw, by ascending time. attrs has the count of rows before thinning."""
+    if isinstance(source, pd.Series):  # one row of a table of curves
+        source = source.to_frame().T
     if isinstance(source, SurvivalModel):
         source.check_fitted()
         if X is not None:

@@ -1,5 +1,9 @@
-"""Predictors in order: importance, interactions, minimal depth and use."""
+"""Predictors in order: importance, interactions, minimal depth and use.
 
+Each plot takes a result, or a forest for which it computes the result with default settings.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,14 +14,18 @@ from matplotlib.transforms import Bbox
 
 from survforest.dtypes import Floats
 from survforest.errors import InputError
+from survforest.explain import depth, structure
+from survforest.explain import importance as disturbed
+from survforest.models.base import SurvivalModel
 from survforest.plot import style
 from survforest.plot.arguments import row_limit, table_from, wrong_input
 from survforest.plot.marks import MOST_POINTS, spread
 from survforest.plot.text import for_cause, part_shown, plain
 
 
-def importance(table: pd.DataFrame, *, top: int = 20, ax: Axes | None = None) -> Figure:
+def importance(table: Any, *, top: int = 20, ax: Axes | None = None) -> Figure:
     """Draw the `top` predictors of `sf.importance`, with stability intervals if it has them."""
+    table = _result(table, disturbed.importance)
     table = table_from("sf.importance(forest)", table, "importance")
     shown = table.sort_values("importance", ascending=False, kind="stable").head(row_limit(top))
     label = _importance_label(table) + part_shown(len(shown), len(table), "predictors")
@@ -28,8 +36,9 @@ def importance(table: pd.DataFrame, *, top: int = 20, ax: Axes | None = None) ->
     return figure
 
 
-def variable_use(counts: pd.Series, *, top: int = 20, ax: Axes | None = None) -> Figure:
+def variable_use(counts: Any, *, top: int = 20, ax: Axes | None = None) -> Figure:
     """Draw the number of splits on each of the `top` predictors, from `sf.variable_use`."""
+    counts = _result(counts, structure.variable_use)
     if isinstance(counts, pd.DataFrame) and counts.index.name == "tree":
         counts = counts.sum()
     if not isinstance(counts, pd.Series):
@@ -38,8 +47,9 @@ def variable_use(counts: pd.Series, *, top: int = 20, ax: Axes | None = None) ->
     return bars(ax, shown, "Splits" + part_shown(len(shown), len(counts), "predictors"))[0]
 
 
-def interactions(table: pd.DataFrame, *, top: int = 20, ax: Axes | None = None) -> Figure:
+def interactions(table: Any, *, top: int = 20, ax: Axes | None = None) -> Figure:
     """Draw each pair's joint importance beside the sum of its two, from `sf.interactions`."""
+    table = _result(table, disturbed.interactions)
     table = table_from("sf.interactions(forest)", table, "paired", "additive", "difference")
     shown = table.sort_values("difference", key=abs, ascending=False, kind="stable")
     shown = shown.head(row_limit(top))
@@ -55,7 +65,7 @@ def interactions(table: pd.DataFrame, *, top: int = 20, ax: Axes | None = None) 
 
 
 def minimal_depth(
-    depths: pd.DataFrame,
+    depths: Any,
     importance: pd.DataFrame | None = None,
     *,
     top: int = 20,
@@ -66,6 +76,7 @@ def minimal_depth(
     Alone, it shows the `top` predictors. Against importance it shows them all, and names as many
     of the `top` as there is room for.
     """
+    depths = _result(depths, depth.minimal_depth)
     depths = table_from("sf.minimal_depth(forest)", depths, "depth")
     depths, top = depths.sort_values("depth", kind="stable"), row_limit(top)
     label = "Mean minimal depth (smaller is nearer the root)"
@@ -100,6 +111,10 @@ def bars(ax: Axes | None, values: pd.Series, label: str) -> tuple[Figure, Axes]:
     ax.axvline(0, color=style.GREY, linewidth=0.8)
     style.label_axes(ax, label)
     return figure, ax
+
+
+def _result(given: Any, compute: Callable[[Any], Any]) -> Any:
+    return compute(given) if isinstance(given, SurvivalModel) else given
 
 
 def _importance_label(table: pd.DataFrame) -> str:
