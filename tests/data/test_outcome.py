@@ -5,8 +5,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from sksurv.util import Surv as SksurvSurv
-from sksurv.util import check_y_survival
 
 import survforest as sf
 from survforest.data.cohort import cohort_from_formula, cohort_from_xy
@@ -141,10 +139,11 @@ def test_errors_cite_a_files_line_or_a_frames_index():
 
 
 def test_arrays_pass_to_and_from_scikit_survival():
+    sksurv = pytest.importorskip("sksurv.util")
     y = sf.Surv([3, 1], [1, 0])
     assert y.dtype == np.dtype([("event", bool), ("time", "f8")])
-    assert check_y_survival(y)[1].tolist() == [3, 1]
-    theirs = SksurvSurv.from_arrays([True, False], [3, 1], name_event="status", name_time="days")
+    assert sksurv.check_y_survival(y)[1].tolist() == [3, 1]
+    theirs = sksurv.Surv.from_arrays([True, False], [3, 1], name_event="status", name_time="days")
     assert as_outcome(theirs).to_array().tolist() == y.tolist()
     assert as_outcome(theirs[["days", "status"]]).to_array().tolist() == y.tolist()
 

@@ -104,6 +104,13 @@ def as_array(values: Any) -> Array:
     return np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
 
 
+def quiet_floats(values: Array, out: Floats | None = None) -> Floats:
+    """Return numbers as floats whose gaps are ordinary NaN. Arithmetic on R's own NA warns."""
+    with np.errstate(invalid="ignore"):
+        floats: Floats = np.multiply(values, 1.0, out=out, dtype=np.float64)
+    return floats
+
+
 def _from_numpy(array: Array, name: str) -> Column:
     kind = array.dtype.kind
     if kind == "c":
@@ -113,7 +120,7 @@ def _from_numpy(array: Array, name: str) -> Column:
         days = span.astype("timedelta64[us]") / np.timedelta64(1, "D")
         return Numbers(days, "date" if kind == "M" else "days")
     if kind in "biuf":
-        numbers = array.astype(np.float64, copy=False)
+        numbers = quiet_floats(array)
         if kind not in "iu" or _are_exact(numbers):
             return Numbers(numbers, "boolean" if kind == "b" else "number")
     return _from_objects(array.astype(object, copy=False), name)

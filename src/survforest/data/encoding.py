@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from survforest.data.columns import Labels
+from survforest.data.columns import Labels, quiet_floats
 from survforest.data.evaluator import DATE_READINGS, Evaluator
 from survforest.data.expression import Name, title
 from survforest.data.limits import require_memory
@@ -46,7 +46,7 @@ def fill_matrix(evaluator: Evaluator, sources: Sequence[Source]) -> Floats:
         else:
             x[:, target] = evaluator.codes(source.expression, source.levels)
     table.copy_numbers(positions, x, targets)
-    return x
+    return quiet_floats(x, out=x)
 
 
 def checked_ranges(

@@ -190,6 +190,13 @@ def test_text_far_down_a_column_of_numbers_leaves_every_cell_as_typed(written):
     assert set(column) == {"007", "x"}
 
 
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])
+def test_long_numbers_keep_every_bit(written, separator, mark):
+    values = np.random.default_rng(0).random(300) * np.resize([1, 1e-4, 1e300], 300)
+    text = pd.DataFrame({"a": values, "b": 1}).to_csv(index=False, sep=separator, decimal=mark)
+    assert sf.read_table(written(text.encode())).a.tolist() == values.tolist()
+
+
 def test_total_may_be_a_level(written):
     path = written("surgery,t\nPartial,5\nPartial,6\nTotal,11\n")
     assert sf.read_table(path)["surgery"].tolist() == ["Partial", "Partial", "Total"]

@@ -127,6 +127,7 @@ def test_parquet_keeps_a_named_index_long_identifiers_and_decimals(tmp_path):
         ("study.RData", {"columns": ["days"]}),
     ],
 )
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_files_written_by_r(name, options):
     read = sf.read_table(HERE / name, **options)
     assert read.astype(object).where(read.notna(), None).to_dict("list") == {

@@ -23,6 +23,8 @@ _Places = tuple[pd.Index, Bools]
 
 _MISSING = [marker + pad for marker in MISSING_TEXT for pad in ("", " ")]
 _LINE = re.compile(rb"[^\r\n]*\r?\n?")
+# Before 3.1, pandas by default gets the last digits of about one long number in three wrong.
+_EXACT = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
 
 
 class BlockParser:
@@ -73,6 +75,7 @@ class BlockParser:
                 skip_blank_lines=False,
                 skipinitialspace=self.padded,
                 keep_default_na=False,
+                **_EXACT,
                 **options,
             )
 

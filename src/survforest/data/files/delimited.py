@@ -22,7 +22,7 @@ _GROWTH = 4  # bytes of memory for each byte of text
 
 
 def read_delimited(source: Source, request: Request) -> Iterator[Chunk]:
-    lines = _Lines(source)
+    lines = _Lines(source, growth=0 if request.chunk_bytes else _GROWTH)
     head = lines.read(_HEAD)
     for _ in range(20):  # in case the lines are very long
         head += lines.read(1)
@@ -75,9 +75,9 @@ def read_delimited(source: Source, request: Request) -> Iterator[Chunk]:
 class _Lines:
     """Whole lines of a file as UTF-8, each ending in a line feed whatever the file used."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, growth: float) -> None:
         self._stream = source.stream
-        encoding = _encoding(source)
+        encoding = _encoding(source, growth)
         head = source.start(_HEAD)
         self._text = None
         if encoding not in ("utf-8", "utf-8-sig", "ascii") or _LONE_RETURN.search(head):
@@ -98,13 +98,13 @@ class _Lines:
         return block + self._stream.readline(_LONGEST_LINE)
 
 
-def _encoding(source: Source) -> str:
+def _encoding(source: Source, growth: float) -> str:
     import chardet
 
     # ASCII says nothing about the encoding, and the first accent may be anywhere in the file.
     step = 1 << 16
     sample = source.start(step)
-    blocks = iter(lambda: source.stream.read(step), b"")
+    blocks = source.blocks(step, growth)
     if accented := next((block for block in blocks if not block.isascii()), None):
         sample = accented + source.stream.read(8)
     found = chardet.detect(sample, max_bytes=step + 4, include_encodings=_ENCODINGS)["encoding"]

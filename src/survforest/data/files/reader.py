@@ -109,6 +109,11 @@ def _naming(file: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, OSError) and error.errno:
             raise InputError(f"Cannot read {file}: {error.strerror}.") from error
+        if str(error).startswith("Cell limit exceeded"):  # calamine's own guard
+            raise InputError(
+                f"Cannot read {file}. A sheet spans too many cells. Delete any stray cell far "
+                "below or to the right of the table, or save the sheet as CSV."
+            ) from error
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise InputError(
             f"Cannot read {file}. It seems damaged or cut short ({cause}). Export it again."

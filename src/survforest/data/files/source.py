@@ -39,8 +39,22 @@ class Source:
 
     def whole(self, growth: float) -> bytes:
         """Return all the bytes, unless `growth` times as many would not fit in memory."""
+        self._require_room(growth)
         self.stream.seek(0)
         return read_all(self.stream.read, growth)
+
+    def blocks(self, size: int, growth: float) -> Iterator[bytes]:
+        """Yield the bytes in turn, and give up as soon as `whole(growth)` is sure to."""
+        self._require_room(growth)
+        self.stream.seek(0)
+        for count, block in enumerate(iter(lambda: self.stream.read(size), b""), start=1):
+            if count * size % _STEP < size:
+                require_room(growth * count * size)
+            yield block
+
+    def _require_room(self, growth: float) -> None:
+        if self.path:
+            require_room(growth * self.path.stat().st_size)
 
 
 def read_all(read: Callable[[int], bytes], growth: float) -> bytes:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survforest.data.columns import cell_text
+from survforest.data.columns import cell_text, quiet_floats
 from survforest.data.files import cells, layout
 from survforest.data.files.request import Chunk, Request, choose_table, matching
 from survforest.data.files.source import Source, require_room
@@ -116,7 +116,7 @@ class _RFrame:
 
 
 def _floats(values: Any) -> Any:
-    return np.ma.filled(np.ma.asarray(values).astype(np.float64), np.nan) + 0.0
+    return quiet_floats(np.ma.filled(np.ma.asarray(values).astype(np.float64), np.nan))
 
 
 def _r_column(name: str, values: Any) -> pd.Series:
@@ -127,7 +127,8 @@ def _r_column(name: str, values: Any) -> pd.Series:
         )
     if np.ma.is_masked(values) and values.dtype.kind == "b":
         return pd.Series(pd.arrays.BooleanArray(values.data, values.mask))
-    return pd.Series(_floats(values) if np.ma.is_masked(values) else values)
+    plain_floats = getattr(values, "dtype", None) == np.float64
+    return pd.Series(_floats(values) if plain_floats or np.ma.is_masked(values) else values)
 
 
 def _optional(module: str, formats: str) -> Any:
