@@ -1,4 +1,5 @@
 import io
+import warnings
 from typing import NamedTuple
 
 import pandas as pd
@@ -13,7 +14,8 @@ class Result(NamedTuple):
     err: str
 
     def table(self, **options):
-        return pd.read_csv(io.StringIO(self.out), **options)
+        with warnings.catch_warnings(action="ignore"):  # from pandas 3.1 it is the only precision
+            return pd.read_csv(io.StringIO(self.out), float_precision="round_trip", **options)
 
 
 @pytest.fixture

@@ -141,13 +141,12 @@ def test_folds_are_stratified_and_score_each_row_once_a_repeat():
 
 
 def test_other_estimators_score_as_ours_do(veteran):
-    from sksurv.linear_model import CoxPHSurvivalAnalysis
-
+    linear_model = pytest.importorskip("sksurv.linear_model")
     models = {"ours": sf.CoxPH(), "outsider": Outsider()}
     table = sf.compare(models, VETERAN, veteran, folds=3, repeats=1).table
     np.testing.assert_allclose(table.loc["outsider"], table.loc["ours"])
     models["pipeline"] = make_pipeline(StandardScaler(), sf.CoxPH())
-    models["sksurv"] = CoxPHSurvivalAnalysis(ties="efron")
+    models["sksurv"] = linear_model.CoxPHSurvivalAnalysis(ties="efron")
     table = sf.compare(models, "Surv(time, status) ~ karno + age", veteran, repeats=1).table
     np.testing.assert_allclose(table.loc["pipeline"], table.loc["ours"], atol=1e-7)
     np.testing.assert_allclose(table.loc["sksurv"], table.loc["ours"], atol=0.01)

@@ -9,6 +9,7 @@ from survforest.models import base, predictions
 from tests.models.every_model import MODELS, make
 
 NOT_APPLICABLE = {
+    "check_sample_weight_equivalence_on_sparse_data": "scikit-learn 1.6 ignores the sparse tag",
     "check_estimators_empty_data_messages": "no predictors is a model too, as in `~ 1`",
     "check_sample_weight_equivalence_on_dense_data": (
         "weights are not repeated rows under Efron's ties or in a bootstrap, and the check's "

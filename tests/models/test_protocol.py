@@ -15,8 +15,6 @@ from sklearn.inspection import permutation_importance
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sksurv import metrics as sksurv_metrics
-from sksurv.util import Surv as sksurv_outcome
 
 import survforest as sf
 from tests.models.every_model import MODELS, make
@@ -228,7 +226,7 @@ def test_big_results_are_refused_or_made_in_blocks():
 def test_any_table_library_gives_the_same_fit(model, xy):
     X, y = xy
     expected = clone(model).fit(X, y).predict(X)
-    theirs = sksurv_outcome.from_arrays(y["event"], y["time"], "dead", "days")
+    theirs = y.astype([("dead", bool), ("days", float)])  # scikit-survival allows any two names
     for table in (X.to_numpy(), pl.from_pandas(X), pa.table(X)):
         assert_array_equal(clone(model).fit(table, theirs).predict(table), expected)
 
@@ -248,6 +246,7 @@ def test_pipelines_searches_and_permutation_importance(model, xy):
 
 
 def test_scikit_survivals_metrics_and_scorers(model, xy):
+    sksurv_metrics = pytest.importorskip("sksurv.metrics")
     X, y = xy
     risk = model.fit(X, y).predict(X)
     theirs = sksurv_metrics.concordance_index_censored(y["event"], y["time"], risk, tied_tol=0)[0]
