@@ -4,16 +4,31 @@ VENV ?= .venv
 BIN = $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 DEMO = build/demo
 
-.PHONY: demo test lint
+.PHONY: demo test test-bounds test-oldest lint
 
 demo: $(VENV)/installed
 	mkdir -p $(DEMO)
-	$(BIN)/survforest fit example:pbc --seed 1 -o $(DEMO)/pbc.model
-	$(BIN)/survforest predict $(DEMO)/pbc.model example:pbc --times 365,1825 --keep id \
-		-o $(DEMO)/predictions.csv
-	head -n 6 $(DEMO)/predictions.csv
+	$(BIN)/survforest report example:pbc --times 365,1825,3650 --seed 1 \
+		--tables $(DEMO)/tables -o $(DEMO)/report.html
 
 test: $(VENV)/installed-test
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+
+# The kernels' tests and the fuzzers, with every array access checked. It compiles afresh.
+test-bounds: export NUMBA_BOUNDSCHECK = 1
+test-bounds: export NUMBA_CACHE_DIR = $(CURDIR)/build/bounds-cache
+test-bounds: $(VENV)/installed-test
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile tests/trees tests/test_resampling.py \
+		tests/curves tests/metrics tests/models tests/explain tests/inputs tests/store \
+		tests/data/test_formula.py
+
+# Every test, on the lower bounds in pyproject.toml. PYTHON should be 3.11.
+test-oldest: override VENV = .venv-oldest
+test-oldest: export NUMBA_CACHE_DIR = $(CURDIR)/build/oldest-cache
+test-oldest:
+	$(PYTHON) -m venv --clear $(VENV)
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(VENV) --resolution lowest-direct --editable ".[test]"
 	$(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 lint: $(VENV)/installed-lint

@@ -1,6 +1,7 @@
 """What only a separate process can show."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -99,3 +100,44 @@ def test_a_signal_in_mid_write_does_not_wait_for_workers(predict, name):
     else:
         assert (process.returncode, errors) == (128 + number, b"")
         assert_output_untouched()
+
+
+def test_two_processes_that_start_on_a_cold_cache_both_work_and_fill_it(tmp_path):
+    options = {
+        "args": [*SURVFOREST, "fit", "example:veteran", "--model", "cox"],
+        "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.PIPE,
+    }
+    with subprocess.Popen(**options) as first, subprocess.Popen(**options) as second:
+        outputs, messages = zip(first.communicate(), second.communicate(), strict=True)
+    assert (first.returncode, second.returncode) == (0, 0), messages
+    assert b"compiling" in b"".join(messages)
+    later = subprocess.run(**options, check=True)
+    assert (outputs, later.stderr) == ((later.stdout, later.stdout), b"")
+
+
+def test_an_install_and_a_home_that_cannot_be_written(tmp_path):
+    # A file where a folder is needed stops every user on every system, as permissions do not.
+    package, home = tmp_path / "survforest", tmp_path / "home"
+    shutil.copytree(Path(sf.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    for module in package.rglob("__init__.py"):
+        module.with_name("__pycache__").touch()
+    home.touch()
+    names = ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "MPLCONFIGDIR", "NUMBA_CACHE_DIR")
+    script = (
+        "import survforest as sf\n"
+        "table = sf.datasets.load_veteran()\n"
+        "cox = sf.fit(sf.CoxPH(), 'Surv(time, status) ~ karno', table)\n"
+        "sf.plot.hazard_ratios(cox).savefig('plot.png')\n"
+        "print(sf.__file__, round(cox.score(table), 2))"
+    )
+    done = subprocess.run(
+        [sys.executable, "-X", "utf8", "-c", script],
+        cwd=tmp_path,
+        env=os.environ | dict.fromkeys(names, str(home)),
+        capture_output=True,
+        encoding="utf-8",
+    )
+    assert done.stdout.strip() == f"{package / '__init__.py'} 0.71", done.stderr
+    assert (tmp_path / "plot.png").stat().st_size

@@ -8,7 +8,9 @@ import pytest
 import survforest as sf
 from survforest.store.atomic import write_bytes, write_text
 
-posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX links, modes and devices")
+posix = pytest.mark.skipif(
+    os.name != "posix", reason="needs POSIX links, modes, devices and long paths"
+)
 
 
 @pytest.fixture
@@ -62,6 +64,7 @@ def test_links_and_permissions_survive(old):
     assert (old.read_text(), stat.S_IMODE(old.stat().st_mode)) == ("new", 0o640)
 
 
+@posix
 def test_a_new_file_gets_the_usual_permissions(old):
     write(old.with_name("n" * 250))
     assert old.with_name("n" * 250).stat().st_mode == old.stat().st_mode

@@ -1,6 +1,7 @@
 """Running a command: its exit status, and plain words in place of tracebacks."""
 
 import contextlib
+import errno
 import gc
 import io
 import os
@@ -21,7 +22,7 @@ _SIGNALLED, _CLOSED_PIPE = 128, 141  # as a shell reports them
 def main() -> NoReturn:
     """Run the command in `sys.argv` and end the process."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     gc.set_threshold(100_000)  # the libraries' imports make many objects and little garbage
     # Unwinding as Ctrl-C does removes a half-written draft of the output.
     signal.signal(signal.SIGTERM, _interrupt)
@@ -58,6 +59,8 @@ def run(arguments: Sequence[str]) -> int:
     except BrokenPipeError:
         return _CLOSED_PIPE
     except OSError as error:
+        if os.name == "nt" and error.errno == errno.EINVAL and not error.filename:
+            return _CLOSED_PIPE  # as Windows reports one
         where = f" ({error.filename})" if error.filename else ""
         tell(f"Error: {error.strerror or error}{where}. Any earlier output file is unchanged.")
         return FAILED
