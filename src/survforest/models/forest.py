@@ -142,12 +142,10 @@ def rsf(
     formula: str, data: Any, *, groups: str | None = None, weights: str | None = None, **params: Any
 ) -> RandomSurvivalForest:
     """Fit a random survival forest from a formula. `params` are those of RandomSurvivalForest."""
-    forest = RandomSurvivalForest()
-    if unknown := params.keys() - forest.get_params().keys():
-        raise InputError(
-            f"A forest has no parameter {min(unknown)!r}. It has {', '.join(forest.get_params())}."
-        )
-    return fit(forest.set_params(**params), formula, data, groups=groups, weights=weights)
+    known = RandomSurvivalForest().get_params()
+    if unknown := params.keys() - known.keys():
+        raise InputError(f"A forest has no parameter {min(unknown)!r}. It has {', '.join(known)}.")
+    return fit(RandomSurvivalForest(**params), formula, data, groups=groups, weights=weights)
 
 
 def _survival_from_hazard(read_hazard: Reader, found: Ints32) -> Floats:

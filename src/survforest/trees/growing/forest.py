@@ -11,8 +11,8 @@ from survforest.parallel import Progress, batches_of, run_batches, worker_count
 from survforest.resampling import Sampler
 from survforest.trees.growing.tree import Grown, grow_trees, make_grown, make_work
 from survforest.trees.layout import Leaves, Nodes, starts_of
-from survforest.trees.splitting.search import make_search
 from survforest.trees.splitting.settings import CONSERVE, Settings
+from survforest.trees.splitting.workspace import make_search
 from survforest.trees.table import Table
 
 _CELLS_PER_BATCH = 1_000_000  # rows × candidates × trees: about a twentieth of a second

@@ -12,8 +12,9 @@ from survforest.trees.lanes import pick
 from survforest.trees.layout import LEAF
 from survforest.trees.sorting import Sorter, key_of, pair, position_of, sort_pairs
 from survforest.trees.splitting.candidates import start_tree
-from survforest.trees.splitting.search import Search, find_split
+from survforest.trees.splitting.search import find_split
 from survforest.trees.splitting.settings import Settings
+from survforest.trees.splitting.workspace import Search
 from survforest.trees.table import ITEM, MISSING, Table
 
 _WAITING = np.dtype([(name, np.int32) for name in ("start", "end", "draws", "depth", "parent")])
@@ -182,7 +183,7 @@ def _cut_between(left: Array, right: Array, table: Table, predictor: int) -> flo
     for index in range(right.size):
         lowest = min(lowest, np.uint64(pair(ranks[right[index].place], right[index].place)))
     low = values[table.row_of[position_of(highest)]]
-    high = values[table.row_of[position_of(np.int64(lowest))]]
+    high = values[table.row_of[position_of(np.int64(lowest))]]  # type: ignore[arg-type]
     middle = low / 2 + high / 2  # the sum could overflow
     return float(middle if low <= middle < high else low)
 

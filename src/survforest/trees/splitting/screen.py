@@ -177,12 +177,11 @@ def screen(
             fill_floors(items, bucket_of, n_buckets, terms.time_of, linear, paired, floor, slack)
         by_item, residual = profiles.by_item[cause], terms.residual[cause]
         for index in range(items.size):
-            bucket, key, value = np.uint32(bucket_of[index]), keys[index], residual[index]
-            tally = load(bucket_profiles, bucket * LANES) + load(by_item, index * LANES)
-            store(bucket_profiles, bucket * LANES, tally)
-            bucket_residuals[2 * bucket + (value < 0)] += value
-            first_key[bucket] = min(first_key[bucket], key)
-            last_key[bucket] = max(last_key[bucket], key)
+            own, key, value = np.uint32(bucket_of[index]), keys[index], residual[index]
+            tally = load(bucket_profiles, own * LANES) + load(by_item, index * LANES)
+            store(bucket_profiles, own * LANES, tally)
+            bucket_residuals[2 * own + (value < 0)] += value
+            first_key[own], last_key[own] = min(first_key[own], key), max(last_key[own], key)
 
         factors = load(profiles.factors, cause * LANES)
         whole = load(profiles.totals, cause * LANES)

@@ -34,6 +34,12 @@ class Cut(NamedTuple):
 
 
 @inlined
+def is_screened(rule: int) -> bool:
+    """Tell whether a rule's score is a U²/V, which the screen can put a ceiling on."""
+    return rule in (LOGRANK, LOGRANK_SCORE, CONDITIONAL)
+
+
+@inlined
 def no_cut() -> Cut:
     return Cut(0.0, -1, 0)
 

@@ -1,0 +1,82 @@
+"""The arrays that one thread's split search works in. Nothing is allocated for a node."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from survforest.dtypes import Bools, Floats, Ints, Ints32
+from survforest.trees.lanes import LANES
+from survforest.trees.sorting import Sorter, make_sorter
+from survforest.trees.splitting.candidates import Urn, make_urn
+from survforest.trees.splitting.conserve import make_conserve_counts
+from survforest.trees.splitting.divisions import (
+    make_level_sums,
+)
+from survforest.trees.splitting.keys import (
+    Distinct,
+    make_distinct,
+)
+from survforest.trees.splitting.logrank import Stretch, make_stretch
+from survforest.trees.splitting.screen import (
+    TRIALS,
+    Ceilings,
+    Profiles,
+    Tallies,
+    make_ceilings,
+    make_profiles,
+    make_tallies,
+)
+from survforest.trees.splitting.settings import (
+    CONSERVE,
+    Settings,
+)
+from survforest.trees.splitting.terms import Terms, make_terms
+from survforest.trees.table import Table
+
+
+class Shelves(NamedTuple):
+    """The trials that wait for their scan."""
+
+    keys: Ints32  # shelves × items
+    predictor: Ints
+    n_buckets: Ints
+    highest: Floats
+
+
+class Search(NamedTuple):
+    goes_left: Bools  # by item: the result
+    urn: Urn
+    shelves: Shelves
+    terms: Terms
+    profiles: Profiles
+    tallies: Tallies
+    ceilings: Ceilings
+    stretch: Stretch
+    sorter: Sorter
+    distinct: Distinct
+    donor_of: Ints32
+    level_of: Ints32
+    level_sums: Floats
+    conserve_counts: Floats
+
+
+def make_search(table: Table, settings: Settings, predictor_weights: Floats | None) -> Search:
+    n_predictors, n_items = table.ranks.shape
+    n_keys = max(table.columns.shape[1], int(table.ranks[table.unordered].max(initial=0))) + 1
+    keys = np.empty((TRIALS, n_items + LANES), np.int32)
+    return Search(
+        goes_left=np.empty(n_items, np.bool_),
+        urn=make_urn(n_predictors, predictor_weights),
+        shelves=Shelves(keys, np.empty(TRIALS, int), np.empty(TRIALS, int), np.empty(TRIALS)),
+        terms=make_terms(max(n_items, table.columns.shape[1]), table.n_causes),
+        profiles=make_profiles(n_items, table.n_causes),
+        tallies=make_tallies(n_items),
+        ceilings=make_ceilings(),
+        stretch=make_stretch(n_items),
+        sorter=make_sorter(n_items),
+        distinct=make_distinct(n_items, n_keys),
+        donor_of=np.empty(n_items, np.int32),
+        level_of=np.empty(n_items, np.int32),
+        level_sums=make_level_sums(table.n_causes),
+        conserve_counts=make_conserve_counts(n_items if settings.rule == CONSERVE else 0),
+    )
