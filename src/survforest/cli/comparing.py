@@ -67,7 +67,7 @@ class ContestOptions:
         from survforest.report.contest import Choices
 
         names = None if self.models is None else [n.strip().lower() for n in self.models.split(",")]
-        given = vars(self) | {"models": names}
+        given: dict[str, Any] = vars(self) | {"models": names}
         return Choices(**given, **scoring.keywords(), **run.keywords())
 
 

@@ -33,7 +33,7 @@ def report(
 
     ```
     survforest report example:pbc -o report.html
-    survforest report cohort.xlsx --time days --status died --drop id --times 365,1825 -o report.html
+    survforest report cohort.xlsx --time days --status died --times 365,1825 -o report.html
     ```
 
     Parameters

@@ -13,11 +13,12 @@ from survforest.errors import InputError
 from survforest.explain.dependence import dependence as dependence_table
 from survforest.explain.depth import minimal_depth
 from survforest.explain.names import one_or_many
+from survforest.explain.smoothing import spread
 from survforest.models.base import SurvivalModel
 from survforest.models.settings import whole_number
 from survforest.plot import style
 from survforest.plot.arguments import table_from
-from survforest.plot.marks import MOST_POINTS, patients, spread
+from survforest.plot.marks import MOST_POINTS, patients
 from survforest.plot.text import part_shown, sentence, wrapped
 
 _MOST_PANELS, _LEVELS_AN_INCH = 36, 6
@@ -120,7 +121,7 @@ def _draw(ax: Axes, table: pd.DataFrame) -> list[tuple[Any, str]]:
     if is_factor:
         _name_levels(ax, list(values.cat.categories), inches)
     elif values.dtype.kind == "M":
-        dates = AutoDateLocator(minticks=2, maxticks=max(4, int(1.5 * inches)))  # type: ignore[no-untyped-call]
+        dates = AutoDateLocator(minticks=2, maxticks=max(7, int(1.5 * inches)))  # type: ignore[no-untyped-call]
         ax.xaxis.set(major_locator=dates, major_formatter=ConciseDateFormatter(dates))  # type: ignore[no-untyped-call]
     else:
         ax.locator_params(axis="x", nbins=max(4, int(1.8 * inches)))

@@ -13,16 +13,20 @@ class Cell(NamedTuple):
     detail: str = ""  # in small type: an interval, a share or a level
 
 
+Row = list[Cell | str]
+
+
 @dataclass(frozen=True)
 class Table:
     name: str  # of its CSV file
     caption: str
-    header: Sequence[Cell | str]
-    rows: Sequence[Sequence[Cell | str]]
+    header: Row
+    rows: list[Row]
     data: pd.DataFrame  # every row and digit, for the CSV file
     note: str = ""
     marked: int | None = None  # the row to stress
     folded: bool = False  # closed until the reader opens it
+    stacked: bool = False  # small type goes below its figure, to make room for more columns
 
 
 @dataclass(frozen=True)

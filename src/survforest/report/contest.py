@@ -55,7 +55,8 @@ class Contest:
         left_out, rows = usable_rows(cohort, "impute", uses_predictors=False)[1], plan.cohort
         effort = Effort.choose(
             count_patients(rows),
-            *rows.x.shape,
+            len(rows),
+            len(rows.schema.predictors),
             choices.resampling,
             choices.folds,
             choices.repeats,

@@ -1,6 +1,7 @@
 """What the tuned forest has learned, reduced to figures about groups of patients."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -44,16 +45,17 @@ class Explanation:
         shuffled = spawn_seeds(contest.seed, len(rows)).argsort(kind="stable")
         averaged = np.zeros(len(rows), dtype=bool)
         averaged[shuffled[:_MOST_ROWS_AVERAGED]] = True
-        curves = {
-            name: _risk_curve(forest, name, time, cause, averaged)
-            for name in ranking.index[:_MOST_CURVES]
-        }
+        curves = (
+            (name, _risk_curve(forest, name, time, cause, averaged))
+            for name in ranking.index[: 2 * _MOST_CURVES]
+        )
+        drawable = ((name, curve) for name, curve in curves if len(curve) > 1)
         sample = rows.take(np.sort(shuffled[: effort.shap_rows]))
         return Explanation(
             ranking,
             minimal_depth(forest, select=effort.selects),
             time,
-            {name: curve for name, curve in curves.items() if len(curve) > 1},
+            dict(islice(drawable, _MOST_CURVES)),
             None if forest.pools_leaves_ else _mean_shap(forest, sample, cause),
             len(sample),
         )
@@ -73,12 +75,16 @@ def _risk_curve(
     position = forest.schema_.names.index(name)
     predictor, column = forest.schema_.predictors[position], forest.cohort_.x[:, position]
     known = np.sort(column[~np.isnan(column)])
-    if known.size < 2 * SMALLEST_GROUP or np.isnan(column[averaged]).all():
+    if known.size < 2 * SMALLEST_GROUP:
         return pd.DataFrame()
-    table = dependence(
-        forest, name, kind="survival", time=time, cause=cause, points=_POINTS, subset=averaged
-    )
-    attrs, risk = table.attrs | {"deciles": []}, 1 - table["prediction"].to_numpy()
+    try:
+        table = dependence(
+            forest, name, kind="survival", time=time, cause=cause, points=_POINTS, subset=averaged
+        )
+    except InputError:  # an interaction, for one, cannot change while its parts stay put
+        return pd.DataFrame()
+    attrs = table.attrs | {"deciles": [], "ordered": predictor.kind != "factor"}
+    risk = 1 - table["prediction"].to_numpy()
     if attrs["factor"] or has_few_values(column):
         labels = table["value"].map(str if attrs["factor"] else "{:g}".format)
         shown = np.array([not is_masked(label) for label in labels])

@@ -1,5 +1,6 @@
 """The page's figures: the library's plots, at sizes that read on a phone and on paper."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from survforest.plot.text import part_shown, plain
 
 MOST_SHAP = 12
 _MOST_RANKED, _MOST_RATIOS = 20, 40
-_WIDE, _HALF, _THIRD = 5.4, 4.6, 3.1  # inches
+_WIDE, _HALF, _THIRD = 5.1, 4.6, 3.1  # inches
 
 
 def overall_risk(risk: pd.Series, time_label: str, label: str) -> Figure:
@@ -37,19 +38,19 @@ def differences(comparison: Comparison, best: str) -> Figure:
 
 
 def prediction_error(result: Assessment, models: list[str], time_label: str) -> Figure:
-    figure = plot.prediction_error(result, models=models, ax=(ax := _panel(_HALF, 3.3)))
+    figure = plot.prediction_error(_only(result, models), ax=(ax := _panel(_HALF, 3.3)))
     ax.set(xlabel=plain(time_label), ylabel="Brier score (lower is better)")
     return figure
 
 
 def auc(result: Assessment, models: list[str], time_label: str) -> Figure:
-    figure = plot.auc(result, models=models, ax=(ax := _panel(_HALF, 3.3)))
+    figure = plot.auc(_only(result, models), ax=(ax := _panel(_HALF, 3.3)))
     ax.set(xlabel=plain(time_label), ylabel="AUC (higher is better)")
     return figure
 
 
 def calibration(result: Assessment, time: float, models: list[str]) -> Figure:
-    figure = plot.calibration(result, time, models=models, ax=(ax := _panel(_THIRD, 3.0)))
+    figure = plot.calibration(_only(result, models), time, ax=(ax := _panel(_THIRD, 3.0)))
     ax.legend([]).remove()  # the text names the one model
     ax.set_xlabel("Predicted risk")
     _as_percent(ax.xaxis, ax.yaxis)
@@ -57,7 +58,7 @@ def calibration(result: Assessment, time: float, models: list[str]) -> Figure:
 
 
 def decision_curve(result: Assessment, time: float, models: list[str]) -> Figure:
-    figure = plot.decision_curve(result, time, models=models, ax=(ax := _panel(_WIDE, 3.3)))
+    figure = plot.decision_curve(_only(result, models), time, ax=(ax := _panel(_WIDE, 3.3)))
     ax.set_xlabel("Risk at which you would treat")
     _as_percent(ax.xaxis)
     return figure
@@ -111,8 +112,13 @@ def shap_directions(table: pd.DataFrame) -> Figure:
     (low,) = ax.plot(shown["low"], rows, "o", color=style.BLUE, markerfacecolor="white")
     (high,) = ax.plot(shown["high"], rows, "o", color=style.RED)
     style.legend(ax, [(low, "Low values"), (high, "High values")])
-    style.label_axes(ax, "← lowers risk      raises risk →" + _part(MOST_SHAP, table))
+    style.label_axes(ax, "← lowers risk · raises risk →" + _part(MOST_SHAP, table))
     return figure
+
+
+def _only(result: Assessment, models: list[str]) -> Assessment:
+    """Keep these models in this order, so that the first gets the plain blue line."""
+    return replace(result, table=result.table.loc[models])
 
 
 def _panel(width: float, height: float) -> Axes:
@@ -129,6 +135,6 @@ def _part(most: int, table: pd.DataFrame) -> str:
 
 def _as_percent(*axes: Any) -> None:
     for axis in axes:
-        axis.get_major_locator().set_params(nbins=5, steps=[1, 2, 5, 10])
+        axis.get_major_locator().set_params(nbins=6, steps=[1, 2, 5, 10])
         small = max(axis.get_view_interval()) < 0.05
         axis.set_major_formatter(PercentFormatter(1, decimals=None if small else 0))

@@ -145,6 +145,7 @@ def _candidates(cohort: Cohort, n_events: int, effort: Effort) -> dict[str, _Can
     # A penalty equal to the number of columns expects a linear predictor of variance about 1.
     ridge = CoxPH(float(width), "impute")
     spline = _spline_cox(cohort, width, n_events)
+    sampling = "subsample" if cohort.weights is None else "bootstrap"  # weights need the bootstrap
     return {
         "km": _Candidate(KaplanMeier()),
         "cox": _Candidate(CoxPH(na_action="impute"), wide),
@@ -153,7 +154,7 @@ def _candidates(cohort: Cohort, n_events: int, effort: Effort) -> dict[str, _Can
         **{key: _Candidate(AFT(key, "impute"), wide) for key in PARAMETRIC},
         "forest": _Candidate(RandomSurvivalForest(effort.ntree)),
         "tuned": _Candidate(tuned_forest(cohort, effort, effort.ntree)),
-        "conditional": _Candidate(ConditionalForest(effort.ntree)),
+        "conditional": _Candidate(ConditionalForest(effort.ntree, sampling=sampling)),
         "blend": _Candidate(BlendedForest(effort.ntree)),
     }
 

@@ -14,13 +14,26 @@ import pandas as pd
 
 from survforest.data.cohort import Cohort
 from survforest.dtypes import Floats
+from survforest.errors import InputError
 from survforest.evaluate.results import Assessment, Validation
 
 SMALLEST_GROUP = 5
-_MOST_PLAIN_LEVELS = 10
+_FEWEST_PATIENTS = 20
+_COMMON_SHARE = 0.05
+_MOST_PLAIN_LEVELS, _MOST_PLAIN_RARE = 10, 3
 _RARE = "(rare level {})"
+_UNSEEN = "Levels that training never saw"  # starts a note that quotes them
 
 _Result = TypeVar("_Result", bound=Assessment)
+
+
+def require_crowd(n_patients: int, n_events: int) -> None:
+    if n_patients < _FEWEST_PATIENTS or n_events < SMALLEST_GROUP:
+        raise InputError(
+            f"A page needs at least {_FEWEST_PATIENTS} patients and {SMALLEST_GROUP} events, but "
+            f"the table has {n_patients:,} and {n_events:,}. With so few, scores mean little and "
+            "summaries would show single patients."
+        )
 
 
 def round_grid(low: float, high: float, most: int = 40) -> Floats:
@@ -48,12 +61,15 @@ def on_round_times(result: _Result) -> _Result:
     known = result.auc.index.to_numpy()
     inner = times[(times >= known[0]) & (times <= known[-1])].union(pd.Index(result.times))
     auc = result.auc.apply(lambda curve: pd.Series(np.interp(inner, known, curve), inner))
-    return replace(result, brier=brier, null_brier=null, auc=auc.rename_axis(index="time"))
+    groups = result.calibration[result.calibration["n"] >= SMALLEST_GROUP]  # ties can split off one
+    auc = auc.rename_axis(index="time")
+    return replace(result, brier=brier, null_brier=null, auc=auc, calibration=groups)
 
 
 def masked_levels(levels: Sequence[str], counts: Sequence[float]) -> tuple[str, ...]:
     """Number the rare levels of a many-valued factor, which may be names or free text."""
-    if len(levels) <= _MOST_PLAIN_LEVELS:
+    n_rare = sum(count < SMALLEST_GROUP for count in counts)
+    if len(levels) <= _MOST_PLAIN_LEVELS and n_rare <= _MOST_PLAIN_RARE:
         return tuple(levels)
     numbers = iter(range(1, len(levels) + 1))
     return tuple(
@@ -67,7 +83,7 @@ def is_masked(level: str) -> bool:
 
 
 def with_masked_levels(cohort: Cohort) -> Cohort:
-    predictors = list(cohort.schema.predictors)
+    predictors, hidden = list(cohort.schema.predictors), set()
     for position, predictor in enumerate(predictors):
         if predictor.levels:
             codes = cohort.x[:, position]
@@ -75,7 +91,9 @@ def with_masked_levels(cohort: Cohort) -> Cohort:
             predictors[position] = predictor._replace(
                 levels=masked_levels(predictor.levels, counts)
             )
-    return replace(cohort, schema=replace(cohort.schema, predictors=tuple(predictors)))
+            hidden |= set(predictor.levels) - set(predictors[position].levels)
+    notes = tuple(note for note in cohort.notes if not any(repr(level) in note for level in hidden))
+    return replace(cohort, schema=replace(cohort.schema, predictors=tuple(predictors)), notes=notes)
 
 
 def _patients_by_level(codes: Floats, cohort: Cohort, n_levels: int) -> list[float]:
@@ -86,10 +104,16 @@ def _patients_by_level(codes: Floats, cohort: Cohort, n_levels: int) -> list[flo
 
 
 def with_masked_cohorts(validation: Validation) -> Validation:
+    """Hide the rare levels of a validation, in its table of cohorts and in its notes."""
     table = validation.cohorts.copy()
     for _, rows in table[table["level"] != ""].groupby("predictor", sort=False):
         counts = (
             rows["validation"].fillna(0) * (1 - rows["missing_validation"]) * validation.n_samples
         )
+        counts = counts.mask(rows["training"] >= _COMMON_SHARE, SMALLEST_GROUP)
         table.loc[rows.index, "level"] = masked_levels(list(rows["level"]), list(counts.round()))
-    return replace(validation, cohorts=table)
+    notes = [
+        f"{_UNSEEN} are treated as missing." if note.startswith(_UNSEEN) else note
+        for note in validation.notes
+    ]
+    return replace(validation, cohorts=table, notes=tuple(notes))

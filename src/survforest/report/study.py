@@ -15,10 +15,8 @@ from survforest.report.contest import Choices, Contest, count_patients
 from survforest.report.explanation import Explanation
 from survforest.report.lineup import tuned_forest
 from survforest.report.patients import Patients
-from survforest.report.privacy import on_round_times, with_masked_levels
+from survforest.report.privacy import on_round_times, require_crowd, with_masked_levels
 from survforest.report.verdict import Verdict
-
-_FEWEST_PATIENTS, _FEWEST_EVENTS = 20, 5
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -40,13 +38,11 @@ class Study:
 def plan_study(cohort: Cohort, choices: Choices) -> Contest:
     """Settle what will run, and refuse a table too small to report on."""
     contest = Contest.of(cohort, choices)
-    n_patients = count_patients(contest.cohort)
-    if n_patients < _FEWEST_PATIENTS or contest.n_events < _FEWEST_EVENTS:
-        raise InputError(
-            f"A report needs at least {_FEWEST_PATIENTS} patients and {_FEWEST_EVENTS} events, "
-            f"but the table has {n_patients:,} and {contest.n_events:,}. With so few, scores "
-            "mean little and summaries would show single patients."
-        )
+    rows = contest.cohort
+    # Without entry times, a group may as well be a hospital as a patient.
+    require_crowd(
+        len(rows) if rows.outcome.entry is None else count_patients(rows), contest.n_events
+    )
     return replace(contest, cohort=with_masked_levels(contest.cohort))
 
 

@@ -16,7 +16,7 @@ from survforest.parallel import Progress
 from survforest.report.blocks import Page
 from survforest.report.contest import Choices
 from survforest.report.page import drawing, to_csv, to_html
-from survforest.report.privacy import on_round_times, with_masked_cohorts
+from survforest.report.privacy import on_round_times, require_crowd, with_masked_cohorts
 from survforest.report.study import Study, plan_study, run_study
 from survforest.report.wording.report import report_page
 from survforest.report.wording.validation import validation_page
@@ -118,9 +118,10 @@ def write_validation(
     """
     if not isinstance(validation, Validation):
         raise InputError(
-            f"validation is a {type(validation).__name__}. Give the result of sf.validate(model, data)."
+            f"validation is a {type(validation).__name__}. Give the result of sf.validate."
         )
     check_destinations(path, tables)
+    require_crowd(validation.n_samples, validation.n_events)
     voice = Voice.of(event_name, time_unit, validation.cause)
     shareable = with_masked_cohorts(on_round_times(validation))
     with drawing():

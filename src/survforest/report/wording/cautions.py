@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from survforest.report.blocks import Caution
 from survforest.report.classical import Classical
+from survforest.report.contest import count_patients
 from survforest.report.lineup import EVENTS_PER_COEFFICIENT, count_coefficients, is_short_of_events
 from survforest.report.study import Study
 from survforest.report.wording.scores import ENTRY_LIMITS, few_events
@@ -12,6 +13,7 @@ from survforest.report.wording.voice import Voice, counted, joined, p_clause, pe
 _MANY_GAPS = 0.2
 _SUSPICIOUS_C = 0.95
 _FEW_AT_RISK = 10
+_FEW_GROUPS = 30
 _LEVEL = 0.05
 
 
@@ -50,7 +52,18 @@ def _about_scores(study: Study, voice: Voice) -> Iterator[Caution]:
             "model by them.",
         )
     if comparison.horizon is None:
-        yield Caution("Delayed entry.", ENTRY_LIMITS)
+        yield Caution(
+            "Delayed entry.",
+            f"{ENTRY_LIMITS} Risks run from the earliest entry, when few may have been followed, "
+            "and take each predictor as constant from then on.",
+        )
+    cohort = study.contest.cohort
+    if cohort.groups is not None and (n_groups := count_patients(cohort)) < _FEW_GROUPS:
+        yield Caution(
+            "Few groups.",
+            f"With {n_groups} groups, intervals tend to be too narrow, and differences look "
+            "surer than they are.",
+        )
     if len(failed := comparison.table["failed"][lambda counts: counts > 0]):
         counts = joined(f"{name} ({count:,})" for name, count in failed.items())
         yield Caution(
@@ -96,9 +109,9 @@ def _about_cox(classical: Classical) -> Iterator[Caution]:
     if classical.infinite:
         yield Caution(
             "Infinite coefficients.",
-            f"The Cox model has no finite hazard ratio for {joined(classical.infinite)}, as happens "
-            "when a group has no events or all the early ones. That shows thin data, and is no "
-            "proof of a huge effect.",
+            f"The Cox model has no finite hazard ratio for {joined(classical.infinite, 4)}, as "
+            "happens when a group has no events or all the early ones. That shows thin data, and "
+            "is no proof of a huge effect.",
         )
     if not classical.cox.converged_:
         yield Caution("The Cox model did not converge.", "Do not rely on its hazard ratios.")
@@ -108,6 +121,6 @@ def _about_cox(classical: Classical) -> Iterator[Caution]:
         chance = "" if overall < _LEVEL else ", so this may be chance"
         yield Caution(
             "Proportional hazards " + ("failed." if overall < _LEVEL else "may not hold."),
-            f"The effect of {which} seems to change with time (overall test: {p_clause(overall)}"
+            f"For {which}, the effect seems to change with time (overall test: {p_clause(overall)}"
             f"{chance}). Read such a hazard ratio as an average over follow-up.",
         )

@@ -7,7 +7,7 @@ import pandas as pd
 from survforest.data.predictor import Predictor
 from survforest.models.rows import describe_left_out
 from survforest.report import figures
-from survforest.report.blocks import Block, Cell, Gallery, Notes, Picture, Section, Table
+from survforest.report.blocks import Block, Cell, Gallery, Notes, Picture, Row, Section, Table
 from survforest.report.contest import count_patients
 from survforest.report.patients import GROUPS
 from survforest.report.study import Study
@@ -59,7 +59,7 @@ def _rows(study: Study) -> str:
     if cohort.groups is not None:
         text += (
             f" They form {count_patients(cohort):,} groups by {cohort.schema.group_column}. Each "
-            "group counts as one patient, and is never split between fitting and scoring."
+            "group is kept whole between fitting and scoring, and counts once in the intervals."
         )
     if gappy := len(cohort) - study.patients.n_complete:
         text += (
@@ -67,7 +67,8 @@ def _rows(study: Study) -> str:
             "the comparison, where each model fills the gaps from its own training rows."
         )
     if cohort.weights is not None:
-        text += f" Models, scores and risks are weighted by {cohort.schema.weight_column}. Counts are not."
+        text += f" Models, scores and risks are weighted by {cohort.schema.weight_column}."
+        text += " Counts are not."
     return text
 
 
@@ -80,8 +81,9 @@ def _outcomes(study: Study, voice: Voice) -> str:
         others = [f"{n:,} of cause {c}" for c, n in patients.events_by_cause.items() if c != cause]
         text = f"There were {events} of cause {cause}."
         if others:
-            text += f" Competing events ({joined(others)}) count as ruling it out, and not as censoring."
-    text += f" Follow-up ended without an event (was censored) in {counted(patients.n_censored, 'row')}."
+            text += f" Competing events ({joined(others)}) rule it out, and are not censoring."
+    censored = counted(patients.n_censored, "row")
+    text += f" Follow-up ended without an event (was censored) in {censored}."
     if cohort.outcome.entry is not None:
         text += " Each row is at risk only from its entry time."
     if math.isinf(patients.median_follow_up):
@@ -102,7 +104,7 @@ def _characteristics(study: Study) -> Table:
     ]
     n_events = study.contest.n_events
     sizes = (len(cohort), n_events, len(cohort) - n_events)
-    header = [
+    header: Row = [
         "Predictor",
         *(Cell(capital(group), f"n = {n:,}") for group, n in zip(GROUPS, sizes, strict=True)),
         "Missing",
@@ -119,7 +121,7 @@ def _characteristics(study: Study) -> Table:
     return Table("characteristics", "Patient characteristics", header, rows, data, note)
 
 
-def _predictor_rows(predictor: Predictor, data: pd.DataFrame) -> list[list[Cell | str]]:
+def _predictor_rows(predictor: Predictor, data: pd.DataFrame) -> list[Row]:
     def show(value: float) -> str:
         if predictor.unit == "date" and not math.isnan(value):
             return predictor.show(float(round(value)))
@@ -128,7 +130,7 @@ def _predictor_rows(predictor: Predictor, data: pd.DataFrame) -> list[list[Cell 
     levels = list(data.groupby("level", sort=False))
     if [level for level, _ in levels] in (["0", "1"], ["False", "True"]):
         levels = levels[1:]
-    rows: list[list[Cell | str]] = []
+    rows: list[Row] = []
     for level, groups in levels:
         cells = [
             Cell(f"{row.count:,.0f}", percent(row.count / row.n) if row.n else "")

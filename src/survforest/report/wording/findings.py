@@ -8,17 +8,14 @@ import pandas as pd
 from survforest.report.blocks import Answer, Cell
 from survforest.report.contest import count_patients
 from survforest.report.lineup import FORESTS, NAMES
-from survforest.report.study import Study, middle
+from survforest.report.study import Study
 from survforest.report.wording.scores import calibration_words, ranking_words, saving_words
 from survforest.report.wording.voice import (
     Voice,
     capital,
     counted,
-    decimals,
-    estimate,
     exact,
     figure,
-    inline,
     joined,
     percent,
     the_model,
@@ -31,12 +28,11 @@ _MOSTLY_ONE_WAY = 0.7  # the change from end to end, as a share of the curve's r
 
 def facts(study: Study, voice: Voice) -> list[Cell]:
     cohort, median = study.contest.cohort, study.patients.median_follow_up
-    follow_up = "not reached" if math.isinf(median) else figure(median)
-    unit = f"{voice.unit} of " if voice.unit and math.isfinite(median) else ""
+    follow_up = "not reached" if math.isinf(median) else f"{figure(median)} {voice.unit or ''}"
     return [
         Cell(f"{count_patients(cohort):,}", "patients" if cohort.groups is None else "groups"),
         Cell(f"{study.contest.n_events:,}", "events"),
-        Cell(follow_up, f"{unit}follow-up (median)"),
+        Cell(follow_up.strip(), "median follow-up"),
         Cell(f"{cohort.x.shape[1]:,}", "predictor" + "s" * (cohort.x.shape[1] != 1)),
     ]
 
@@ -46,14 +42,13 @@ def headline(study: Study, voice: Voice) -> str:
     if verdict.best is None:
         return "No model could be scored on this table."
     if not verdict.held_out:
-        return "These scores come from the patients that the models learned from, so they name no winner."
+        return "No patients were held out, so these scores name no winner."
     if not verdict.has_skill:
         return f"No model predicted {voice.event} clearly better than ignoring the predictors."
     start = f"{capital(the_model(verdict.best))} predicted {voice.event} best"
     if verdict.level:
-        return (
-            f"{start}, but {counted(len(verdict.level), 'other model')} came within chance of it."
-        )
+        others = counted(len(verdict.level), "other model")
+        return f"{start}, but its lead over {others} could be chance."
     return f"{start}, by more than chance readily explains."
 
 
@@ -64,13 +59,10 @@ def answers(study: Study, voice: Voice) -> list[Answer]:
     found = [Answer("Which model predicts best?", _best(study, verdict.best))]
     if verdict.held_out:
         found.append(Answer("Is the difference more than noise?", _noise(study, verdict.best)))
-    found.append(_predictors(study, voice))
     if verdict.has_skill and comparison.horizon is not None:
-        at_times = comparison.at_times.set_index(["model", "time"])
-        time = middle(comparison.times)
-        words = calibration_words(at_times.loc[verdict.best, time], time, voice)
+        words = calibration_words(comparison, verdict.best, voice)
         found.append(Answer("Are its predicted risks about right?", words))
-    return found
+    return [*found, _predictors(study, voice)]
 
 
 def _best(study: Study, best: str) -> str:
@@ -78,12 +70,13 @@ def _best(study: Study, best: str) -> str:
     if best == study.contest.lineup.reference:
         return f"None. Giving every patient the same prediction ({best}) scored best."
     row = table.loc[best]
+    what = " (a survival forest and a Cox model combined)" if best == NAMES["blend"] else ""
     patients = "it had not seen" if verdict.held_out else "it had already seen, which flatters it"
     parts = [
-        f"{capital(the_model(best))} had the best score of {len(table)}, on patients {patients}."
+        f"{capital(the_model(best))}{what} scored best of {len(table)} models, "
+        f"on patients {patients}."
     ]
-    if verdict.has_skill and best == NAMES["blend"]:
-        parts.append("It combines a survival forest with a Cox model.")
+
     if verdict.metric == "ibs":
         parts.append(saving_words(row))
     return " ".join([*parts, ranking_words(row)]).strip()
@@ -93,17 +86,16 @@ def _noise(study: Study, best: str) -> str:
     verdict, reference = study.verdict, study.contest.lineup.reference
     if not verdict.has_skill:
         return (
-            "No. A result this good could be luck, given the number of models tried. The "
+            "Not clearly. A result this good could be luck, given the number of models tried. The "
             "predictors may carry little information, or there may be too few events to show it."
         )
     parts = ["Against using no predictors, yes."]
     behind = [name for name in verdict.behind if name != reference]
     if verdict.level:
-        parts.append(
-            f"Against {_models(verdict.level)}, no: these data cannot tell which is better."
-        )
+        parts.append(f"Against {_models(verdict.level)}, it is too close to call.")
     if behind:
-        parts.append(f"Against {_models(behind)}, the lead is more than chance readily explains.")
+        rest = f"the other {len(behind)} models" if len(behind) > 3 else _models(behind)
+        parts.append(f"Against {rest}, the lead is more than chance readily explains.")
     rivals = verdict.gaps.drop(index=[reference, *FORESTS], errors="ignore")
     rivals = rivals[rivals[verdict.metric].notna()]
     if best in FORESTS and len(rivals) and rivals.index[0] in verdict.level:
@@ -114,9 +106,7 @@ def _noise(study: Study, best: str) -> str:
             f"The best regression model cut the error by {percent(ipa[rivals.index[0]])}, "
             f"against {percent(ipa[best])}."
         )
-    elif verdict.metric == "c_index" and len(verdict.gaps) > 1:
-        gap = estimate(verdict.gaps.iloc[0], "c_index", decimals(3, "+"))
-        parts.append(f"The runner-up differs in C by {inline(gap)}.")
+
     return " ".join(parts)
 
 
@@ -155,30 +145,27 @@ def _predictors(study: Study, voice: Voice) -> Answer:
     if list(explanation.importance.index[: len(named)]) != named:
         text = f"Among predictors that passed a check against chance, t{text[1:]}"
     items = [
-        Cell(name, _direction(explanation.dependence[name]))
+        _direction(name, explanation.dependence[name])
         for name in named
         if name in explanation.dependence
     ]
     if items:
-        text += (
-            f" With everything else left as it is, its average {voice.risk_by(explanation.time)}:"
-        )
+        text += f" This is its average {voice.risk_by(explanation.time)} as each one changes:"
     return Answer(question, text, items)
 
 
-def _direction(curve: pd.DataFrame) -> str:
+def _direction(name: str, curve: pd.DataFrame) -> Cell:
     risk = curve["prediction"].to_numpy()
     labels = [_value(value) for value in curve["value"]]
     if np.ptp(risk) < _SMALLEST_CHANGE * min(1, 5 * risk.max()):
-        return f"stays near {percent(risk.mean())}"
-    if curve.attrs["factor"] or abs(risk[-1] - risk[0]) < _MOSTLY_ONE_WAY * np.ptp(risk):
+        return Cell(f"{name}:", f"risk stays near {percent(risk.mean())}")
+    if not curve.attrs["ordered"] or abs(risk[-1] - risk[0]) < _MOSTLY_ONE_WAY * np.ptp(risk):
         low, high = risk.argmin(), risk.argmax()
-        return (
-            f"is lowest at {labels[low]} ({percent(risk[low])}) and highest at {labels[high]} "
-            f"({percent(risk[high])})"
-        )
+        ends = [f"at {labels[place]} ({percent(risk[place])})" for place in (low, high)]
+        return Cell(f"{name}:", f"risk is lowest {ends[0]} and highest {ends[1]}")
     verb = "rises" if risk[-1] > risk[0] else "falls"
-    return f"{verb} from {percent(risk[0])} at {labels[0]} to {percent(risk[-1])} at {labels[-1]}"
+    change = f"risk {verb} from {percent(risk[0])} to {percent(risk[-1])}"
+    return Cell(name, f"from {labels[0]} to {labels[-1]}: {change}")
 
 
 def _value(value: object) -> str:

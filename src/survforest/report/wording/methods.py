@@ -41,7 +41,8 @@ def _comparison(study: Study, voice: Voice) -> Iterator[str]:
         yield "The score was Harrell's C, among rows that were at risk together."
     else:
         yield (
-            f"The main score was the Brier score, integrated from 0 to {voice.time(comparison.horizon)} "
+            f"The main score was the Brier score, integrated from 0 to "
+            f"{voice.time(comparison.horizon)} "
             "and weighted by the inverse Kaplan-Meier probability of remaining uncensored. That "
             "assumes that censoring is unrelated to the predictors and to the outcome."
         )
@@ -53,10 +54,14 @@ def _comparison(study: Study, voice: Voice) -> Iterator[str]:
     if any(isinstance(model, CoxPH) for model in models.values()):
         yield "Cox models used Efron's method for ties."
     if study.patients.n_complete < len(study.contest.cohort):
-        yield "Regression models filled gaps with the median or commonest level, and forests within each tree."
+        yield "Regression models filled gaps with the median or the commonest level."
+        yield "Forests filled them within each tree."
     if isinstance(spline := models.get(NAMES["spline"]), SplineCox):
         penalty = f", with a ridge penalty of {figure(spline.penalty)}" if spline.penalty else ""
-        yield f"Spline Cox gave each continuous predictor a restricted cubic spline of {spline.knots} knots{penalty}."
+        yield (
+            "Spline Cox gave each continuous predictor a restricted cubic spline of "
+            f"{spline.knots} knots{penalty}."
+        )
     if isinstance(ridge := models.get(NAMES["ridge"]), CoxPH):
         yield f"Ridge Cox had a fixed penalty of {figure(ridge.penalty)} on standardised columns."
     if set(FORESTS) & set(models):
@@ -67,12 +72,12 @@ def _explanation(study: Study) -> Iterator[str]:
     effort = study.contest.effort
     metric = "1 − C" if study.tuned.horizon_ is None else "integrated Brier score"
     yield (
-        f"The forest that is explained has {effort.final_ntree:,} trees and log-rank splits. It was "
+        f"The explained forest has {effort.final_ntree:,} trees and log-rank splits. It was "
         f"tuned by out-of-bag {metric} over {effort.grid_text}. Importance is the rise in "
         "out-of-bag 1 − C when splits on a predictor are made at random."
     )
     if "lower" in study.explanation.importance:
-        yield f"Its stability intervals come from {effort.refits} refits on random halves of the patients."
+        yield f"Its stability intervals come from {effort.refits} refits on random half-samples."
     if study.explanation.shap is not None:
         yield "SHAP values are exact path-dependent TreeSHAP."
     if not isinstance(study.classical, str):

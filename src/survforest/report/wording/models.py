@@ -3,7 +3,7 @@
 import pandas as pd
 
 from survforest.report import figures
-from survforest.report.blocks import Block, Cell, Gallery, Notes, Picture, Section, Table
+from survforest.report.blocks import Block, Cell, Gallery, Notes, Picture, Row, Section, Table
 from survforest.report.lineup import FORESTS, NAMES, PARAMETRIC
 from survforest.report.study import Study
 from survforest.report.wording import scores
@@ -12,7 +12,6 @@ from survforest.report.wording.voice import (
     capital,
     counted,
     decimals,
-    joined,
     the_model,
 )
 
@@ -44,14 +43,16 @@ def comparison_section(study: Study, voice: Voice) -> Section:
         gaps = Picture(
             figures.differences(comparison, verdict.best),
             f"Each model against {the_model(verdict.best)}, on the same patients. A bar that "
-            "crosses the grey line is within chance of it. These bars allow for neither the "
+            "crosses the grey line is too close to call. These bars allow for neither the "
             "number of models nor the choice of the winner.",
         )
         blocks.append(Gallery([gaps]))
     if comparison.horizon is not None and (models := leaders(study)):
         blocks.append(Gallery(scores.curves_over_time(comparison, models, voice)))
     if len(failures := comparison.failures):
-        rows = [[model, reason, f"{n:,}"] for model, reason, n in failures.itertuples(index=False)]
+        rows: list[Row] = [
+            [model, reason, f"{n:,}"] for model, reason, n in failures.itertuples(index=False)
+        ]
         caption = f"Failed fits, of {comparison.n_fits:,} for each model"
         blocks.append(Table("failures", caption, ["Model", "Reason", "Fits"], rows, failures))
     notes = [n for n in scores.other_notes(comparison) if n not in study.contest.cohort.notes]
@@ -74,13 +75,11 @@ def _ranked(study: Study) -> pd.DataFrame:
 
 def _scores(study: Study, voice: Voice) -> Table:
     comparison, verdict, ranked = study.comparison, study.verdict, _ranked(study)
-    standing = {
-        verdict.best: "Best score",
-        **dict.fromkeys(verdict.level, "Within chance"),
-        **dict.fromkeys(verdict.behind, "Behind"),
-    }
-    header: list[Cell | str] = ["Model", *scores.score_header(comparison)]
-    rows: list[list[Cell | str]] = [
+    standing: dict[str | None, str] = {verdict.best: "Best score"}
+    standing.update(dict.fromkeys(verdict.level, "Too close to call"))
+    standing.update(dict.fromkeys(verdict.behind, "Behind"))
+    header: Row = ["Model", *scores.score_header(comparison)]
+    rows: list[Row] = [
         [Cell(name, _DESCRIPTIONS[name]), *scores.score_cells(comparison, name)]
         for name in ranked.index
     ]
@@ -95,7 +94,14 @@ def _scores(study: Study, voice: Voice) -> Table:
         note += " No fit failed."
     marked = 0 if verdict.has_skill else None
     return Table(
-        "comparison", "Scores, best first", header, rows, ranked.reset_index(), note, marked
+        "comparison",
+        "Scores, best first",
+        header,
+        rows,
+        ranked.reset_index(),
+        note,
+        marked,
+        stacked=True,
     )
 
 
@@ -105,14 +111,15 @@ def tuning_section(study: Study) -> Section:
     close = int((others["difference"] <= 2 * others["difference_se"]).sum())
     text = (
         f"A forest was grown with each of {len(results)} settings, and scored on the patients that "
-        f"each tree had left out. The best tries {counted(best['mtry'], 'predictor')} at each split "
-        f"(mtry), and keeps at least {best['min_leaf_rows']} rows in a leaf (min_leaf_rows). "
-        f"Of the other {len(others)}, {close or 'none'} came within chance of it."
+        f"each tree had left out. The best tries {counted(best['mtry'], 'predictor')} at each "
+        f"split (mtry), and keeps at least {best['min_leaf_rows']} rows in a leaf "
+        "(min_leaf_rows). "
+        f"Its lead could be chance against {close or 'none'} of the other {len(others)}."
     )
     if NAMES["tuned"] in study.comparison.table.index and study.verdict.held_out:
         text += " In the comparison, this search was run again inside every split."
     ranked = results.sort_values("score", kind="stable")
-    rows = [
+    rows: list[Row] = [
         [
             str(row.mtry),
             str(row.min_leaf_rows),
@@ -124,7 +131,7 @@ def tuning_section(study: Study) -> Section:
         for row in ranked.itertuples()
     ]
     metric = "1 − C" if tuned.horizon_ is None else "IBS"
-    header = ["mtry", "min_leaf_rows", Cell("Error", metric), Cell("Gap", "to the best")]
+    header: Row = ["mtry", "min_leaf_rows", Cell("Error", metric), Cell("Gap", "to the best")]
     picture = Picture(
         figures.tuning(tuned),
         "Error for each setting: lower is better. The colours stretch over whatever range there "
@@ -146,6 +153,6 @@ def calibration_section(study: Study, voice: Voice) -> Section:
         )
         if models[1:]:
             kind = "forest" if models[1] in FORESTS else "regression model"
-            text += f" {capital(joined(map(the_model, models[1:])))}, the best {kind}, is beside it in the table."
+            text += f" {capital(the_model(models[1]))}, the best {kind}, is beside it in the table."
         blocks = [text, *scores.calibration_blocks(study.comparison, models, voice)]
     return Section("calibration", "Calibration", blocks)

@@ -3,16 +3,16 @@
 import pandas as pd
 
 from survforest.report import figures
-from survforest.report.blocks import Block, Cell, Gallery, Picture, Section, Table
+from survforest.report.blocks import Block, Cell, Gallery, Picture, Row, Section, Table
 from survforest.report.study import Study
 from survforest.report.wording.data import MOST_ROWS
 from survforest.report.wording.voice import (
     Voice,
     capital,
     decimals,
+    estimate,
     figure,
     joined,
-    with_interval,
 )
 
 
@@ -22,7 +22,8 @@ def importance_section(study: Study) -> Section:
     text = (
         "From here on, the page describes the tuned forest, grown on all the patients. Importance "
         "is how much worse it orders patients when one predictor is scrambled. Predictors that "
-        "carry the same information share the credit, so a low value does not prove a predictor useless."
+        "carry the same information share the credit, so a low value does not prove a "
+        "predictor useless."
     )
     bars = "There are too few events to say how steady this order is."
     if "lower" in table:
@@ -55,17 +56,18 @@ def _no_skill(study: Study) -> list[str]:
 def _ranking(table: pd.DataFrame) -> Table:
     shown, selects = table.head(MOST_ROWS), "selected" in table
     limits = shown.reindex(columns=["importance", "lower", "upper"])
-    rows: list[list[Cell | str]] = [
+    limits.columns = ["importance", "importance_lower", "importance_upper"]
+    rows: list[Row] = [
         [
             name,
-            with_interval(*limits.loc[name], decimals(3)),
+            estimate(limits.loc[name], "importance", decimals(3)),
             decimals(2)(row["depth"]),
             *(["Yes" if row["selected"] else "No"] if selects else []),
         ]
         for name, row in shown.iterrows()
     ]
     importance = Cell("Importance", "95% stability interval" if "lower" in table else "")
-    header = ["Predictor", importance, "Minimal depth", *["Selected"] * selects]
+    header: Row = ["Predictor", importance, "Minimal depth", *["Selected"] * selects]
     return Table(
         "importance",
         "The ranking in figures",
@@ -136,8 +138,8 @@ def shap_section(study: Study, voice: Voice) -> Section:
             "the highest. Categories without an order have no marks."
         )
         pictures.append(Picture(figures.shap_directions(table), caption))
-    rows = [[name, *map(figure, values)] for name, *values in shown.itertuples()]
-    header = [
+    rows: list[Row] = [[name, *map(figure, values)] for name, *values in shown.itertuples()]
+    header: Row = [
         "Predictor",
         "Mean size",
         Cell("Mean", "at low values"),

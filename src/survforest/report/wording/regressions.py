@@ -5,7 +5,17 @@ from collections.abc import Iterator
 import pandas as pd
 
 from survforest.report import figures
-from survforest.report.blocks import Block, Cell, Gallery, Heading, Notes, Picture, Section, Table
+from survforest.report.blocks import (
+    Block,
+    Cell,
+    Gallery,
+    Heading,
+    Notes,
+    Picture,
+    Row,
+    Section,
+    Table,
+)
 from survforest.report.classical import Classical
 from survforest.report.lineup import EVENTS_PER_COEFFICIENT
 from survforest.report.study import Study
@@ -57,7 +67,7 @@ def _blocks(study: Study, classical: Classical, voice: Voice) -> Iterator[Block]
         yield from _parametric(classical)
     else:
         lacking = "competing risks" if cohort.outcome.causes else "entry times"
-        yield f"The exponential, Weibull, lognormal and log-logistic models cannot honour {lacking}."
+        yield f"Exponential, Weibull, lognormal and log-logistic models cannot honour {lacking}."
 
 
 def _notes(classical: Classical) -> Iterator[str]:
@@ -83,7 +93,7 @@ def _notes(classical: Classical) -> Iterator[str]:
 
 def _ratios(name: str, caption: str, kind: str, table: pd.DataFrame) -> Table:
     shown = table[table["p"].fillna(0).rank(method="first") <= MOST_ROWS]
-    rows = [
+    rows: list[Row] = [
         [
             str(row.Index),
             Cell(f"runs to {'∞' if row.coef > 0 else '0'}", "no interval")
@@ -96,7 +106,7 @@ def _ratios(name: str, caption: str, kind: str, table: pd.DataFrame) -> Table:
     note = ""
     if len(shown) < len(table):
         note = f"Shown: the {len(shown)} smallest p-values of {len(table):,}."
-    header = ["Predictor", Cell(f"{kind} ratio", "95% interval"), "p"]
+    header: Row = ["Predictor", Cell(f"{kind} ratio", "95% interval"), "p"]
     return Table(name, caption, header, rows, table.reset_index(), note, folded=True)
 
 
@@ -113,11 +123,12 @@ def _drift(classical: Classical) -> Iterator[Block]:
         [tests.iloc[:-1].sort_values("p", kind="stable").head(MOST_ROWS), tests.tail(1)]
     )
     names = [*shown.index[:-1], "All together"]
-    rows = [
+    rows: list[Row] = [
         [name, decimals(2)(row.chisq), f"{row.df:g}", p_value(row.p)]
         for name, row in zip(names, shown.itertuples(), strict=True)
     ]
-    caption, header = "Test of proportional hazards", ["Predictor", "Chi-square", "df", "p"]
+    caption = "Test of proportional hazards"
+    header: Row = ["Predictor", "Chi-square", "df", "p"]
     yield Table("proportional_hazards", caption, header, rows, tests.reset_index(), folded=True)
 
 
@@ -125,7 +136,8 @@ def _parametric(classical: Classical) -> Iterator[Block]:
     (name, best), *_ = models = classical.parametric.items()
     yield (
         f"Each of these assumes a shape for the survival times. {capital(the_model(name))} has the "
-        "lowest AIC, a measure of fit that charges for each parameter. Gaps under about 2 mean little."
+        "lowest AIC, a measure of fit that charges for each parameter. Gaps under about 2 mean "
+        "little."
     )
     fits = [*models, ("Cox", classical.cox)]
     data = pd.DataFrame(
@@ -134,7 +146,7 @@ def _parametric(classical: Classical) -> Iterator[Block]:
     )
     data["likelihood"] = ["full"] * len(models) + ["partial"]
     data.loc[len(models), "above_lowest"] = None
-    rows = [
+    rows: list[Row] = [
         [
             row.model,
             f"{row.df:g}",
@@ -147,7 +159,7 @@ def _parametric(classical: Classical) -> Iterator[Block]:
         f"The Cox model's AIC is {classical.cox.aic_:,.1f} on {classical.cox.df_:g} df. It comes "
         "from a partial likelihood, so it cannot be ranked against these."
     )
-    header = ["Model", "df", "AIC", "Above the lowest"]
+    header: Row = ["Model", "df", "AIC", "Above the lowest"]
     yield Table("aic", "Fit of the parametric models", header, rows, data, note, marked=0)
     caption = f"Time ratios of {the_model(name)} (above 1: a longer time to the event)"
     yield _ratios("time_ratios", caption, "Time", best.time_ratios())

@@ -7,7 +7,7 @@ import pandas as pd
 
 from survforest.evaluate.results import Assessment
 from survforest.report import figures
-from survforest.report.blocks import Block, Caution, Cell, Gallery, Heading, Picture, Table
+from survforest.report.blocks import Block, Caution, Cell, Gallery, Heading, Picture, Row, Table
 from survforest.report.study import middle
 from survforest.report.wording.voice import (
     Voice,
@@ -17,6 +17,7 @@ from survforest.report.wording.voice import (
     estimate,
     fine_percent,
     inline,
+    joined,
     percent,
 )
 
@@ -53,7 +54,17 @@ def ranking_words(row: Any) -> str:
     )
 
 
-def calibration_words(row: Any, time: float, voice: Voice) -> str:
+def times_off(result: Assessment, model: str) -> list[float]:
+    """Return the times at which the level or the spread of the risks is clearly wrong."""
+    rows = result.at_times[result.at_times["model"] == model]
+    above = (rows[["oe_ratio_lower", "slope_lower"]] > 1).any(axis=1)
+    below = (rows[["oe_ratio_upper", "slope_upper"]] < 1).any(axis=1)
+    return list(rows["time"][above | below])
+
+
+def calibration_words(result: Assessment, model: str, voice: Voice) -> str:
+    time = middle(result.times)
+    row = result.at_times.set_index(["model", "time"]).loc[model, time]
     average = (
         f"The average predicted {voice.risk_by(time)} was {percent(row['expected'])}, and the "
         f"observed risk was {percent(row['observed'])}."
@@ -71,6 +82,8 @@ def calibration_words(row: Any, time: float, voice: Voice) -> str:
         faults.append(f"Patients differed less than predicted: risks were too extreme ({about}).")
     else:
         faults.append(f"The spread from low to high risk showed no clear fault ({about}).")
+    if others := [voice.time(other) for other in times_off(result, model) if other != time]:
+        faults.append(f"At {joined(others)}, the risks showed signs of being off.")
     return " ".join([average, *faults])
 
 
@@ -163,7 +176,7 @@ def saved_curves(result: Assessment) -> dict[str, pd.DataFrame]:
 
 def _at_times(result: Assessment, models: list[str], voice: Voice) -> Table:
     table = result.at_times.set_index(["model", "time"])
-    rows = [
+    rows: list[Row] = [
         [
             Cell(capital(voice.time(time)), model if len(models) > 1 else ""),
             fine_percent(row["expected"]),
@@ -173,7 +186,7 @@ def _at_times(result: Assessment, models: list[str], voice: Voice) -> Table:
         for model in models
         for time, row in table.loc[model].iterrows()
     ]
-    header = [
+    header: Row = [
         "By",
         Cell("Predicted", "mean risk"),
         Cell("Observed", "risk"),
@@ -185,4 +198,6 @@ def _at_times(result: Assessment, models: list[str], voice: Voice) -> Table:
         "The ratio is observed over predicted. A slope below 1 means risks that are too extreme, "
         "and above 1 too timid. Small figures are 95% intervals."
     )
-    return Table("at_times", "Predicted and observed risk", header, rows, result.at_times, note)
+    return Table(
+        "at_times", "Predicted and observed risk", header, rows, result.at_times, note, stacked=True
+    )

@@ -1,8 +1,17 @@
 """The short page on how a saved model does in another cohort."""
 
 from survforest.evaluate.results import Validation
-from survforest.report.blocks import Answer, Block, Caution, Cell, Gallery, Page, Section, Table
-from survforest.report.study import middle
+from survforest.report.blocks import (
+    Answer,
+    Block,
+    Caution,
+    Cell,
+    Gallery,
+    Page,
+    Row,
+    Section,
+    Table,
+)
 from survforest.report.wording import scores
 from survforest.report.wording.data import MOST_ROWS
 from survforest.report.wording.methods import provenance
@@ -24,7 +33,7 @@ def validation_page(result: Validation, voice: Voice, title: str | None, command
     ]
     cautions = [*_size(result), *(Caution("", note) for note in scores.other_notes(result))]
     header, legend = scores.score_header(result), scores.score_legend(result, voice)
-    cells = [[model, *scores.score_cells(result, model)]]
+    cells: list[Row] = [[model, *scores.score_cells(result, model)]]
     overall: list[Block] = [
         Table(
             "scores",
@@ -39,8 +48,6 @@ def validation_page(result: Validation, voice: Voice, title: str | None, command
     if result.horizon is None:
         cautions.append(Caution("Delayed entry.", scores.ENTRY_LIMITS))
     else:
-        time = middle(result.times)
-        at_time = result.at_times.set_index("time").loc[time]
         facts.append(Cell(percent(row["ipa"]), "of the error saved"))
         answers += [
             Answer(
@@ -48,7 +55,7 @@ def validation_page(result: Validation, voice: Voice, title: str | None, command
             ),
             Answer(
                 "Are its predicted risks about right?",
-                scores.calibration_words(at_time, time, voice),
+                scores.calibration_words(result, model, voice),
             ),
         ]
         overall.append(Gallery(scores.curves_over_time(result, [model], voice)))
@@ -82,16 +89,15 @@ def _headline(result: Validation) -> str:
     row = result.table.iloc[0]
     orders = row["c_index_lower"] > 0.5
     if result.horizon is None:
-        return f"In this cohort, the model {'ordered' if orders else 'did not clearly order'} patients better than chance."
+        verb = "ordered" if orders else "did not clearly order"
+        return f"In this cohort, the model {verb} patients better than chance."
     if not row["ipa_lower"] > 0:
         start = (
             "the model ordered patients better than chance, but its" if orders else "the model's"
         )
         how = "worse" if row["ipa_upper"] < 0 else "not clearly better"
         return f"In this cohort, {start} risks were {how} than one risk for everyone."
-    times = result.at_times
-    lower, upper = (times[[f"oe_ratio_{end}", f"slope_{end}"]] for end in ("lower", "upper"))
-    off = ((lower > 1).to_numpy() | (upper < 1).to_numpy()).any(axis=1).sum()
+    times, off = result.times, len(scores.times_off(result, result.table.index[0]))
     start = "In this cohort, the model predicted better than one risk for everyone"
     if off:
         when = f" at {off} of the {len(times)} times checked" if len(times) > 1 else ""
@@ -109,7 +115,7 @@ def _size(result: Validation) -> list[Caution]:
 def _cohorts(result: Validation) -> Table:
     table = result.cohorts
     shown = table.sort_values("difference", key=abs, ascending=False, kind="stable").head(MOST_ROWS)
-    rows = [
+    rows: list[Row] = [
         [
             f"{row.predictor} = {row.level}" if row.level else row.predictor,
             *map(percent if row.level else figure, (row.training, row.validation)),
@@ -121,7 +127,7 @@ def _cohorts(result: Validation) -> Table:
         ]
         for row in shown.itertuples()
     ]
-    header = [
+    header: Row = [
         "Predictor",
         "Training",
         "Here",

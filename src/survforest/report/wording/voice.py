@@ -80,7 +80,7 @@ def estimate(row: Any, name: str, show: Callable[[float], str]) -> Cell:
 
 
 def with_interval(value: float, lower: float, upper: float, show: Callable[[float], str]) -> Cell:
-    return Cell(show(value), "" if math.isnan(lower + upper) else f"{show(lower)} to {show(upper)}")
+    return Cell(show(value), "" if not lower < upper else f"{show(lower)} to {show(upper)}")
 
 
 def inline(cell: Cell) -> str:

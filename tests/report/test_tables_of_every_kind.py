@@ -1,0 +1,139 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import survforest as sf
+from survforest.data.cohort import cohort_from_formula
+from survforest.report.classical import Classical
+from survforest.report.contest import Choices, Contest
+from survforest.report.effort import Effort
+from survforest.report.lineup import SplineCox
+from survforest.report.patients import Patients
+from survforest.report.privacy import with_masked_levels
+from tests.report.pages import FORMULA, QUICK, simulate, text_of
+
+
+@pytest.fixture
+def write(tmp_path):
+    def call(formula, data, **options):
+        path = tmp_path / "report.html"
+        study = sf.write_report(formula, data, path, **QUICK | options)
+        text = text_of(path)
+        assert not re.search(r"\b(nan|inf|None\b(?! can|\.))\b", text)
+        assert not study.comparison.table["failed"].any()
+        return study, text
+
+    return call
+
+
+def test_few_events_earn_warnings_and_no_winner(write, pbc312):
+    study, text = write("Surv(time, status == 1) ~ .", pbc312.drop(columns="id", errors="ignore"))
+    assert "With only 19 events" in text
+    assert "no finite hazard ratio for ascites" in text
+    assert "cannot be ranked against these" in text
+    assert "Ridge Cox" in study.comparison.table.index
+
+
+def test_competing_risks_leave_models_out_by_name(write, pbc):
+    formula = "Surv(time, status, censored=0) ~ bili + age + edema"
+    study, text = write(formula, pbc, cause=2, times=[3650])
+    assert (
+        "unable to honour competing risks: Exponential, Weibull, Lognormal, Log-logistic, "
+        "Conditional forest, Blend." in text
+    )
+    assert "53% by time 3,650 (Aalen-Johansen" in text  # 56% with transplant as censoring
+    assert "25 of cause 1" in text
+    assert "Proportional hazards failed." in text
+    assert study.explanation.shap.index[0] == "bili"
+    with pytest.raises(sf.InputError, match="cause"):
+        write(formula, pbc)
+
+
+def split_in_two(table):
+    table = table.assign(id=range(len(table)), start=0.0)
+    early = table.assign(time=table["time"] / 2, status=False)
+    return pd.concat([early, table.assign(start=table["time"] / 2)], ignore_index=True)
+
+
+def test_entry_times_score_only_what_they_can(write):
+    table = simulate(100, 2)
+    study, text = write("Surv(start, time, status) ~ .", split_in_two(table), groups="id")
+    assert study.verdict.has_skill
+    assert "only the ordering of patients (C) can be scored" in text
+    assert "SHAP values cannot honour entry times" in text
+    assert "Error saved" not in text
+    unsplit = Patients.of(cohort_from_formula(FORMULA, table), 1, np.empty(0))
+    assert study.patients.median_follow_up == pytest.approx(unsplit.median_follow_up)
+
+
+def test_wide_noise_claims_nothing(write):
+    study, text = write(FORMULA, simulate(60, 120, effect=0))
+    assert "No model predicted the event clearly better" in text
+    assert "None can be named." in text
+    assert "120 coefficients are too many" in text
+    assert "the 40 most important of 120 predictors" in text
+    assert list(study.comparison.table.index[:3]) == ["Kaplan-Meier", "Ridge Cox", "Forest"]
+
+
+def test_weights_dates_interactions_and_the_bootstrap(write):
+    table = simulate(80, 3)
+    days = pd.to_timedelta((40 * table.pop("x0")).round(), unit="D")
+    table = table.assign(seen=pd.Timestamp("2020-01-01") + days, w=np.linspace(0.5, 2, 80))
+    options = {"weights": "w", "resampling": "bootstrap", "folds": None, "repeats": 12}
+    study, text = write("Surv(time, status) ~ seen + x1 * x2", table, **options)
+    assert "bootstrap cross-validation with 12 samples" in text
+    assert "weighted by w" in text
+    assert "x1:x2" not in study.explanation.dependence
+    assert study.explanation.dependence["seen"]["value"].dtype.kind == "M"
+
+
+def test_median_follow_up_is_kaplan_meier_of_censoring(pbc):
+    cohort = cohort_from_formula("Surv(time, status == 2) ~ age", pbc)
+    reverse = sf.fit(sf.KaplanMeier(), "Surv(time, status != 2) ~ 1", pbc)
+    assert (
+        Patients.of(cohort, 1, np.empty(0)).median_follow_up
+        == reverse.predict_median(pbc[:1]).item()
+    )
+
+
+def test_ratios_per_step_are_powers_of_those_per_unit(pbc):
+    formula = "Surv(time, status == 2) ~ age + alk.phos + albumin"
+    per_unit = sf.fit(sf.CoxPH(), formula, pbc).hazard_ratios()
+    shown = Classical.of(cohort_from_formula(formula, pbc), 1, None).hazard_ratios
+    assert list(shown.index) == ["age, per 10", "alk.phos, per 1,000", "albumin"]
+    np.testing.assert_allclose(shown["ratio"], per_unit["ratio"] ** [10, 1000, 1], rtol=1e-7)
+    np.testing.assert_allclose(shown["p"], per_unit["p"], rtol=1e-5)
+
+
+def test_spline_cox_is_cox_with_a_spline_for_each_continuous_predictor(pbc):
+    outcome = "Surv(time, status == 2) ~ "
+    automatic = sf.fit(SplineCox(4), outcome + "bili + stage + sex", pbc)
+    written = sf.fit(sf.CoxPH(na_action="impute"), outcome + "rcs(bili, 4) + stage + sex", pbc)
+    np.testing.assert_allclose(automatic.predict(pbc), written.predict(pbc))
+
+
+def test_a_model_asked_for_by_name_refuses_and_is_not_dropped(pbc):
+    cohort = cohort_from_formula("Surv(time, status, censored=0) ~ age", pbc)
+    with pytest.raises(sf.InputError, match="AFT cannot honour competing risks"):
+        Contest.of(cohort, Choices(cause=2, models=["weibull"])).run()
+
+
+def test_effort_falls_as_the_table_grows_and_yields_to_the_user():
+    efforts = [Effort.choose(rows, rows, 17) for rows in (100, 1000, 10_000, 50_000, 1_000_000)]
+    trees = [effort.ntree * effort.folds * effort.repeats for effort in efforts]
+    assert trees == sorted(set(trees), reverse=True)
+    assert all(4 in e.grid["mtry"] and 10 in e.grid["min_leaf_rows"] for e in efforts)
+    asked = Effort.choose(418, 418, 17, "bootstrap", repeats=2000, ntree=7)
+    assert (asked.repeats, asked.ntree, asked.final_ntree) == (2000, 7, 7)
+
+
+def test_notes_do_not_quote_a_hidden_level():
+    table = simulate(60, 1).assign(doctor=["Ames", "Bell"] * 30)
+    table.loc[:5, "doctor"] = ["Cole", "cole ", "Dunn", "Eads", "Fisk", "Gale"]
+    cohort = cohort_from_formula(FORMULA, table)
+    masked = with_masked_levels(cohort)
+    assert "cole" in " ".join(cohort.notes).lower()
+    assert "cole" not in repr((masked.notes, masked.schema.predictors)).lower()
+    assert masked.schema.predictors[1].levels[:2] == ("Ames", "Bell")

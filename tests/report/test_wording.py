@@ -1,0 +1,106 @@
+"""What the page claims, given results that are set by the test."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from survforest.report.verdict import Verdict
+from survforest.report.wording import findings
+from survforest.report.wording.cautions import cautions
+from survforest.report.wording.scores import calibration_words
+from survforest.report.wording.validation import _headline
+from survforest.report.wording.voice import Voice, figure, joined, percent
+
+VOICE = Voice("death", "days")
+
+
+def with_p_values(study, reference, others, **changes):
+    differences = study.comparison.differences.assign(ibs_p=others)
+    differences.loc["Kaplan-Meier", "ibs_p"] = reference
+    comparison = replace(study.comparison, differences=differences, **changes)
+    return replace(study, comparison=comparison, verdict=Verdict.of(comparison, "Kaplan-Meier"))
+
+
+@pytest.mark.parametrize(
+    ("reference", "others", "claim"),
+    [
+        (1e-6, 0.01, "best, by more than chance readily explains."),
+        (1e-6, 0.2, "its lead over 10 other models could be chance."),
+        (0.02, 0.01, "No model predicted death clearly better"),  # not after 11 tries
+        (np.nan, np.nan, "No model predicted death clearly better"),
+    ],
+)
+def test_the_headline_follows_the_paired_tests(report, reference, others, claim):
+    assert claim in findings.headline(with_p_values(report.result, reference, others), VOICE)
+
+
+def test_apparent_scores_name_no_winner(report):
+    study = with_p_values(report.result, 1e-9, 1e-9, resampling="apparent")
+    assert "name no winner" in findings.headline(study, VOICE)
+    assert not [a for a in findings.answers(study, VOICE) if "noise" in a.question]
+    assert cautions(study, VOICE)[0].lead == "No patients were held out."
+
+
+def test_failed_fits_and_a_likely_leak_are_pointed_out(report):
+    table = report.result.comparison.table.copy()
+    table.loc["Cox", ["failed", "c_index"]] = 2, 0.99
+    study = with_p_values(report.result, 1e-9, 0.5, table=table)
+    said = dict(cautions(study, VOICE))
+    assert "out of 3 for each model: Cox (2)" in said["Some fits failed,"]
+    assert "Almost too good." in said
+    assert "Almost too good." not in dict(cautions(report.result, VOICE))
+
+
+@pytest.mark.parametrize(
+    ("ratio", "slope", "words"),
+    [
+        (1.0, 1.0, "no clear fault"),
+        (1.5, 1.0, "too low overall"),
+        (0.5, 1.0, "too high overall"),
+        (1.0, 1.5, "too timid"),
+        (1.0, 0.5, "too extreme"),
+        (1.0, np.nan, "could not be judged"),
+    ],
+)
+def test_calibration_is_worded_in_the_right_direction(validation, ratio, slope, words):
+    shifts = {"": 0, "_lower": -0.2, "_upper": 0.2}
+    values = {"oe_ratio": ratio, "slope": slope}
+    columns = {
+        name + end: value + shift for name, value in values.items() for end, shift in shifts.items()
+    }
+    result = replace(validation.result, at_times=validation.result.at_times.assign(**columns))
+    assert words in calibration_words(result, "RandomSurvivalForest", VOICE)
+
+
+def test_a_model_that_ranks_well_with_wrong_risks_is_not_praised(validation):
+    table = validation.result.table.assign(c_index_lower=0.7, ipa_lower=-0.5, ipa_upper=-0.1)
+    headline = _headline(replace(validation.result, table=table))
+    assert "ordered patients better than chance, but its risks were worse" in headline
+
+
+@pytest.mark.parametrize(
+    ("risk", "words"),
+    [
+        ([0.1, 0.2, 0.4], "from 1 to 3: risk rises from 10% to 40%"),
+        ([0.4, 0.2, 0.1], "from 1 to 3: risk falls from 40% to 10%"),
+        ([0.4, 0.1, 0.38], "risk is lowest at 2 (10%) and highest at 1 (40%)"),
+        ([0.3, 0.302, 0.304], "risk stays near 30%"),
+    ],
+)
+def test_the_shape_of_an_effect(risk, words):
+    curve = pd.DataFrame({"value": [1.0, 2.0, 3.0], "prediction": risk})
+    curve.attrs["ordered"] = True
+    assert findings._direction("x", curve).detail == words
+
+
+def test_numbers_and_lists_read_naturally():
+    assert [percent(share) for share in (0, 0.004, 0.35, 0.998)] == ["0%", "0.4%", "35%", "99.8%"]
+    assert [figure(value) for value in (-0.01234, 1234.5, np.nan)] == ["−0.0123", "1,234", "–"]
+    assert [joined("a"), joined("abc"), joined("abcde", 2)] == [
+        "a",
+        "a, b and c",
+        "a, b and 3 others",
+    ]
+    assert [Voice("", "years").time(1), Voice("", None).time(1825)] == ["1 year", "time 1,825"]
