@@ -64,7 +64,8 @@ def test_scores_equal_a_plain_loop_over_the_splits(resampling, veteran):
     y, times = sf.Surv(veteran.time, veteran.status), np.unique(veteran.time.clip(0, 400))
     status = veteran.status.to_numpy(np.int32)
     losses = []
-    for train, test, _ in Splits.of(resampling, result.folds, 2, result.seed, status, None):
+    patients = np.arange(status.size)
+    for train, test, _ in Splits.of(resampling, result.folds, 2, result.seed, status, patients):
         cox = sf.fit(sf.CoxPH(), VETERAN, veteran.iloc[train], weights="w")
         curves = cox.predict_survival(veteran, times)
         losses.append(pd.Series(sf.metrics.brier_losses(y, curves, times, weights=weights))[test])
@@ -133,7 +134,7 @@ def test_groups_keep_repeated_patients_from_leaking(resampling):
 
 def test_folds_are_stratified_and_score_each_row_once_a_repeat():
     status = np.repeat(np.int32([0, 1, 2]), [70, 20, 10])
-    splits = list(Splits.of("kfold", 10, 2, 0, status, None))
+    splits = list(Splits.of("kfold", 10, 2, 0, status, np.arange(100)))
     assert sorted(np.concatenate([split.test for split in splits[:10]])) == list(range(100))
     assert all(np.bincount(status[split.test]).tolist() == [7, 2, 1] for split in splits)
     assert all(np.setxor1d(split.train, split.test).size == 100 for split in splits)

@@ -43,10 +43,28 @@ class RiskSets:
 
     def aalen_johansen(self, cause: int = 1) -> StepCurve:
         """Return the cumulative incidence of a cause (1..K)."""
-        jumps = self.kaplan_meier().before(self.times) * self._share(
-            self.events_by_cause[cause - 1]
-        )
+        free = self.kaplan_meier().before(self.times)
+        jumps = free * self._share(self.events_by_cause[cause - 1])
         return StepCurve(self.times, np.minimum(np.cumsum(jumps), 1.0), 0.0)
+
+    def incidence_error(self, cause: int = 1) -> StepCurve:
+        """Return Aalen-Johansen's delta-method standard error. With one cause it is Greenwood's.
+
+        With F the incidence and Y the number at risk, the variance at t sums over times s ≤ t
+        (F(t) − F(s))² d / (Y (Y − d)) + S(s−)² d_c (Y − d_c) / Y³ − 2 (F(t) − F(s)) S(s−) d_c / Y².
+        """
+        at_risk, events, own = self.at_risk, self.events, self.events_by_cause[cause - 1]
+        incidence = self.aalen_johansen(cause).values
+        free = self.kaplan_meier().before(self.times)
+        square = events / at_risk / np.where(at_risk > events, at_risk - events, np.inf)
+        cross = free * own / at_risk / at_risk
+        binomial = free * cross * (at_risk - own) / at_risk
+        variance = (
+            incidence**2 * np.cumsum(square)
+            - 2 * incidence * np.cumsum(incidence * square + cross)
+            + np.cumsum(incidence * (incidence * square + 2 * cross) + binomial)
+        )
+        return StepCurve(self.times, np.sqrt(np.maximum(variance, 0.0)), 0.0)
 
     def _share(self, events: Floats) -> Floats:
         return np.asarray(events / np.where(events > 0, self.at_risk, 1.0))
@@ -71,6 +89,12 @@ def risk_sets(
     events = np.bincount(cell, weights[is_event], outcome.n_causes * times.size)
     by_cause = events.astype(np.float64).reshape(outcome.n_causes, times.size)
     return RiskSets(times, np.maximum(at_risk, by_cause.sum(axis=0)), by_cause)
+
+
+def weight_at_risk(outcome: "Outcome", weights: Floats | None, times: Floats) -> Floats:
+    """Return the weight of the rows at risk at any times, in any order."""
+    grid = np.union1d(times, outcome.time[outcome.event])
+    return risk_sets(outcome, weights, grid).at_risk[np.searchsorted(grid, times)]
 
 
 def censoring_curve(outcome: "Outcome", weights: Floats | None = None) -> StepCurve:

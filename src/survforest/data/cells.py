@@ -38,6 +38,13 @@ def tally(labels: Labels) -> str:
     return listing([f"{name} ({count:,} row{'s' * (count != 1)})" for name, count in pairs], 10)
 
 
+def never_occurs(value: str, column: str, labels: Labels) -> InputError:
+    return InputError(
+        f"The value {value!r} never occurs in {column!r}, which holds "
+        f"{tally(labels) or 'no values'}. Name one of those."
+    )
+
+
 def _is_numeric(cell: str) -> bool:
     return bool(is_number(cell)) or cell.lower() in _INFINITIES
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survforest.data.columns import Column, read_column
+from survforest.data.encoding import Encoded
 from survforest.data.evaluator import Evaluator
 from survforest.data.expression import columns_of
 from survforest.data.formula import Term, read_outcome_formula, read_terms
@@ -18,7 +19,7 @@ from survforest.data.predictor import Predictor
 from survforest.data.response import evaluate_outcome, read_groups, read_weights
 from survforest.data.schema import Schema
 from survforest.data.status import refuse_overlaps
-from survforest.data.table import Table
+from survforest.data.table import Table, listing
 from survforest.dtypes import Array, Floats, Ints
 from survforest.errors import InputError
 
@@ -40,6 +41,12 @@ class Cohort:
     def __len__(self) -> int:
         return len(self.outcome)
 
+    def patients(self) -> Ints:
+        """Return each row's group, numbered from 0 with no gaps. Without groups, a row is one."""
+        if self.groups is None:
+            return np.arange(len(self))
+        return np.unique(self.groups, return_inverse=True)[1]
+
     def take(self, rows: Array | slice) -> "Cohort":
         """Return a copy of the rows given by positions, a mask or a slice, with the same schema."""
         if isinstance(rows, slice) or np.asarray(rows).dtype == bool:
@@ -59,7 +66,7 @@ def cohort_from_xy(X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     """Return the cohort of a table of predictors, or None for none, and an outcome array."""
     outcome = as_outcome(y)
     table = Table(np.empty((len(outcome), 0)) if X is None else X)
-    _require_length(table, len(outcome), "y")
+    _require_length(len(table), len(outcome), "y")
     weights = None if sample_weight is None else _beside(table, sample_weight, "sample_weight")
     members = None if groups is None else _beside(table, groups, "groups")
     label = f"status = {' or '.join(outcome.causes)}" if outcome.causes else "event = True"
@@ -103,6 +110,38 @@ def cohort_from_formula(
     return _assemble(evaluator, x, outcome, schema, *columns)
 
 
+def outcome_to_score(schema: Schema, data: Any, y: Any, n_rows: int) -> Outcome:
+    """Return the outcome of new rows, with the training causes' codes: `y`, or the table's own."""
+    outcome = schema.encode_outcome(data) if y is None else as_outcome(y).with_causes(schema.causes)
+    if outcome is None:
+        columns = listing(list(map(repr, schema.outcome_columns)))
+        advice = f"It needs the columns {columns}, or else give" if columns else "Give"
+        raise InputError(f"The table has no outcome to score against. {advice} y=sf.Surv(...).")
+    _require_length(n_rows, len(outcome), "y")
+    return outcome
+
+
+def cohort_to_score(
+    schema: Schema, data: Any, rows: Encoded, y: Any = None, groups: Any = None, weights: Any = None
+) -> Cohort:
+    """Return the cohort of new `rows`, encoded from `data`.
+
+    `groups` and `weights` are column names or lists, and default to the training columns.
+    """
+    outcome, index = outcome_to_score(schema, data, y, len(rows.x)), rows.index
+    if groups is None:
+        groups = schema.encode_groups(data)
+    else:
+        groups = read_groups(_named_or_beside(data, groups, "groups"), "groups", index)
+    if weights is None:
+        weights = schema.encode_weights(data)
+    else:
+        weights = read_weights(_named_or_beside(data, weights, "weights"), "weights", index)
+    if outcome.entry is not None and groups is not None:
+        refuse_overlaps(outcome.entry, outcome.time, groups, index)
+    return Cohort(rows.x, outcome, schema, weights, groups, index)
+
+
 def _assemble(
     evaluator: Evaluator,
     x: Floats,
@@ -124,13 +163,20 @@ def _assemble(
 
 def _beside(table: Table, values: Any, name: str) -> Column:
     column = read_column(values, name)
-    _require_length(table, len(column), name)
+    _require_length(len(table), len(column), name)
     return column
 
 
-def _require_length(table: Table, length: int, name: str) -> None:
-    if length != len(table):
-        raise InputError(f"X has {len(table):,} rows but {name} has {length:,}. They must match.")
+def _named_or_beside(data: Any, values: Any, name: str) -> Column:
+    table = Table(data)
+    if isinstance(values, str):
+        return table.column(table.find(values))
+    return _beside(table, values, name)
+
+
+def _require_length(n_rows: int, length: int, name: str) -> None:
+    if length != n_rows:
+        raise InputError(f"X has {n_rows:,} rows but {name} has {length:,}. They must match.")
 
 
 def _column_name(table: Table, name: str | None, role: str) -> str | None:

@@ -220,7 +220,7 @@ class Evaluator:
             advice = "To keep them apart, make it a categorical column."
             cells.refuse_case_clash(merged, title(node), self.table.index, advice)
             if self.mode == "fit" and 0 not in codes:
-                raise never_occurs(text, title(node), merged)
+                raise cells.never_occurs(text, title(node), merged)
             if isinstance(node, Name) and isinstance(self.column(node.name), Labels):
                 self.readings.setdefault(node.name, "text")
         return labels.spread([code == 0 for code in codes])
@@ -259,13 +259,6 @@ class Evaluator:
             f"{spell(node)[:80]} has no finite value at {place(self.table.index, row)}, where it "
             f"needs {form.format(*shown)}. Correct the cell or change the term.{zeros}"
         )
-
-
-def never_occurs(value: str, column: str, labels: Labels) -> InputError:
-    return InputError(
-        f"The value {value!r} never occurs in {column!r}, which holds "
-        f"{cells.tally(labels) or 'no values'}. Name one of those."
-    )
 
 
 def _unit_of(node: Expression, operator: str, left_date: bool, right_date: bool) -> Unit:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from survforest.data import cells
 from survforest.data.columns import Column, Labels, Numbers
-from survforest.data.evaluator import Evaluator, never_occurs
+from survforest.data.evaluator import Evaluator
 from survforest.data.expression import (
     Expression,
     Name,
@@ -62,7 +62,7 @@ def _require_named_values(status: Expression, evaluator: Evaluator) -> None:
                 if (operator, value) == ("!=", 0):  # a cohort without censoring
                     continue
                 if not _holds(evaluator, column, value):
-                    raise never_occurs(number_text(value), name, evaluator.labels(column))
+                    raise cells.never_occurs(number_text(value), name, evaluator.labels(column))
 
 
 def _holds(evaluator: Evaluator, column: Name, value: float) -> bool:

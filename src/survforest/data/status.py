@@ -5,7 +5,6 @@ import pandas as pd
 
 from survforest.data import cells
 from survforest.data.columns import Column, Labels, Numbers, as_labels
-from survforest.data.evaluator import never_occurs
 from survforest.data.expression import number_text, quote_name, quote_value
 from survforest.data.levels import in_order, match_levels, merge_spellings
 from survforest.data.table import place
@@ -56,7 +55,7 @@ def read_causes(
     # Causes 1 and 2 without a 0 are a cohort without censoring. Anything else is a slip.
     uncensored = censored == "0" and cells.content_of(labels) == "number"
     if complete and causes == values and not uncensored:
-        raise never_occurs(censored, name, labels)
+        raise cells.never_occurs(censored, name, labels)
     if len(causes) > MAX_CAUSES:
         raise InputError(
             f"{name!r} has {len(causes):,} different causes, and the limit is {MAX_CAUSES}. "

@@ -177,7 +177,7 @@ def _checked_splits(cohort: Cohort, resampling: Any, folds: Any, repeats: Any, s
     )
     folds = whole_number("folds", folds, 2) if resampling == "kfold" else 1
     repeats = 1 if resampling == "apparent" else repeats
-    splits = Splits.of(resampling, folds, repeats, seed, cohort.outcome.status, cohort.groups)
+    splits = Splits.of(resampling, folds, repeats, seed, cohort.outcome.status, cohort.patients())
     n_patients, unit = splits.stratum.size, "rows" if cohort.groups is None else "groups"
     if n_patients < 2:
         raise InputError(f"A comparison needs at least two {unit}, but the table has one.")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survforest.dtypes import Floats
-from survforest.models.summary import Summary, format_p
+from survforest.models.summary import Summary, format_interval, format_p
 
 _LABELS = {
     "ibs": "IBS",
@@ -151,21 +151,11 @@ class Validation(Assessment):
 def _with_intervals(table: pd.DataFrame, names: tuple[str, ...], sign: str = "") -> pd.DataFrame:
     columns = {}
     for name in names:
-        form = f"{sign}.{4 if name in ('ibs', 'brier') else 3}f"
+        # "z" keeps a rounding error below zero from printing as a negative number.
+        form = f"{sign}z.{4 if name in ('ibs', 'brier') else 3}f"
+        rows = table[[name, f"{name}_lower", f"{name}_upper"]].to_numpy(float)
         columns[_LABELS[name]] = [
-            _interval_text(value, lower, upper, form)
-            for value, lower, upper in table[[name, f"{name}_lower", f"{name}_upper"]].to_numpy(
-                float
-            )
+            "-" if np.isnan(value) else format_interval(value, lower, upper, form)
+            for value, lower, upper in rows
         ]
     return pd.DataFrame(columns, table.index)
-
-
-def _interval_text(value: float, lower: float, upper: float, form: str) -> str:
-    if np.isnan(value):
-        return "-"
-    # "z" keeps a rounding error below zero from printing as a negative number.
-    value_text, lower_text, upper_text = (
-        format(number, form.replace(".", "z.")) for number in (value, lower, upper)
-    )
-    return value_text if np.isnan(lower) else f"{value_text} ({lower_text} to {upper_text})"

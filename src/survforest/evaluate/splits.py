@@ -31,9 +31,8 @@ class Splits:
 
     @staticmethod
     def of(
-        resampling: str, folds: int, repeats: int, seed: int, status: Ints32, groups: Ints | None
+        resampling: str, folds: int, repeats: int, seed: int, status: Ints32, patient: Ints
     ) -> "Splits":
-        patient = patient_numbers(groups, status.size)
         stratum = np.zeros(patient.max() + 1, np.int32)
         np.maximum.at(stratum, patient, status)
         return Splits(resampling, folds, repeats, seed, patient, stratum)
@@ -57,11 +56,6 @@ class Splits:
         held_out = np.zeros(self.stratum.size, bool)
         held_out[dealt[fold :: self.folds]] = True
         return Split(rows[~held_out[self.patient]], rows[held_out[self.patient]], seed)
-
-
-def patient_numbers(groups: Ints | None, n_rows: int) -> Ints:
-    """Number the patients from 0. Without groups, each row is one."""
-    return np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
 
 
 def bootstrap_counts(patient: Ints, seed: int, repeat: int) -> Ints:

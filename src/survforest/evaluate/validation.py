@@ -5,21 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from survforest.data.cohort import Cohort
-from survforest.data.columns import Column, read_column
-from survforest.data.encoding import Encoded
-from survforest.data.evaluator import Evaluator
-from survforest.data.outcome import as_outcome
-from survforest.data.response import read_groups, read_weights
-from survforest.data.status import refuse_overlaps
-from survforest.data.table import Table
+from survforest.data.cohort import cohort_to_score
 from survforest.dtypes import Floats, Ints
 from survforest.errors import InputError, warn
 from survforest.evaluate.cohorts import cohort_notes, cohort_table
 from survforest.evaluate.contenders import Forecast, forecast
 from survforest.evaluate.plan import Plan
 from survforest.evaluate.results import Validation
-from survforest.evaluate.splits import bootstrap_counts, patient_numbers
+from survforest.evaluate.splits import bootstrap_counts
 from survforest.evaluate.tables import AT_A_TIME, OVERALL, assessment_tables
 from survforest.evaluate.tally import HeldOut, Tally
 from survforest.metrics.agreement import THRESHOLDS, Agreement
@@ -28,7 +21,6 @@ from survforest.metrics.paired import LEVEL
 from survforest.metrics.ranking import Concordance
 from survforest.models.base import SurvivalModel
 from survforest.models.settings import whole_number
-from survforest.models.summary import listed
 from survforest.models.tuned import fixed_seed
 from survforest.parallel import Progress, batches_of, run_batches
 
@@ -69,7 +61,7 @@ def validate(
     model.check_fitted()
     repeats, seed = whole_number("repeats", repeats, 2), fixed_seed(random_state)
     encoded = model.schema_.encode(data)
-    cohort = _new_cohort(model, data, encoded, y, groups, weights)
+    cohort = cohort_to_score(model.schema_, data, encoded, y, groups, weights)
     plan = Plan.of(cohort, cause, horizon, times)
     if horizon is None and plan.horizon is not None and plan.horizon > model.last_time_:
         plan = Plan.of(cohort, cause, model.last_time_, times)
@@ -95,43 +87,6 @@ def validate(
         repeats=repeats,
         seed=seed,
     )
-
-
-def _new_cohort(
-    model: SurvivalModel, data: Any, encoded: Encoded, y: Any, groups: Any, weights: Any
-) -> Cohort:
-    schema, index = model.schema_, encoded.index
-    outcome = schema.encode_outcome(data) if y is None else as_outcome(y).with_causes(model.causes_)
-    if outcome is None:
-        columns = listed(map(repr, schema.outcome_columns))
-        raise InputError(
-            f"Validation needs the outcome, but the table lacks one of its columns: {columns}."
-            if columns
-            else "The model has no formula to find the outcome with. Give y=sf.Surv(...)."
-        )
-    if len(outcome) != len(index):
-        raise InputError(f"The table has {len(index):,} rows, but y has {len(outcome):,}.")
-    if groups is None:
-        groups = schema.encode_groups(data)
-    else:
-        groups = read_groups(_column(data, groups, "groups"), "groups", index)
-    if weights is None:
-        weights = schema.encode_weights(data)
-    else:
-        weights = read_weights(_column(data, weights, "weights"), "weights", index)
-    if outcome.entry is not None and groups is not None:
-        refuse_overlaps(outcome.entry, outcome.time, groups, index)
-    return Cohort(encoded.x, outcome, schema, weights, groups, index)
-
-
-def _column(data: Any, values: Any, role: str) -> Column:
-    table = Table(data)
-    if isinstance(values, str):
-        return Evaluator(table).column(table.find(values))
-    column = read_column(values, role)
-    if len(column) != len(table):
-        raise InputError(f"The table has {len(table):,} rows, but {role} has {len(column):,}.")
-    return column
 
 
 def _estimates(name: str, plan: Plan, predicted: Forecast) -> dict[str, Any]:
@@ -162,7 +117,7 @@ def _bootstrap_limits(
         )
         for column, time in zip(plan.clinical, plan.times, strict=True)
     ]
-    patient = patient_numbers(cohort.groups, len(cohort))
+    patient = cohort.patients()
     batches = run_batches(
         _score_samples,
         _Bootstrap(plan, predicted, agreements, patient, seed),

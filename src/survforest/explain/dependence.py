@@ -12,7 +12,7 @@ from survforest.dtypes import Array, Bools, Floats
 from survforest.errors import InputError
 from survforest.explain.measures import Measure
 from survforest.explain.names import Names, cause_label, one_or_many
-from survforest.explain.smoothing import means_by_value, smooth, spread_over
+from survforest.explain.smoothing import means_by_value, smooth, spread
 from survforest.explain.sources import column_values, recompute, tellers, tells_column
 from survforest.models.settings import whole_number
 from survforest.models.unwrap import forest_of, winner_of
@@ -70,7 +70,7 @@ def dependence(
 
     if partial:
         distinct, count = np.unique(observed), whole_number("points", points, 1)
-        values = distinct if is_factor else spread_over(distinct, count)
+        values = distinct if is_factor else distinct[spread(distinct.size, count)]
         averaged = rows if subset is None else rows.take(chosen)
         table = pd.DataFrame({"prediction": _partial(measure, averaged, position, values)})
     else:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survforest.data.cohort import Cohort
+from survforest.data.cohort import Cohort, cohort_to_score
 from survforest.data.limits import require_memory
-from survforest.data.outcome import as_outcome, cause_code
+from survforest.data.outcome import cause_code
 from survforest.data.schema import Schema
 from survforest.errors import InputError
 from survforest.explain.disturbance import METHODS, Sets, importance_of
@@ -149,16 +149,8 @@ def _test_rows(schema: Schema, X: Any, y: Any, sample_weight: Any) -> Cohort | N
             raise InputError("y and sample_weight belong to test rows. Give those rows as X.")
         return None
     rows = schema.encode(X)
-    outcome = schema.encode_outcome(X) if y is None else as_outcome(y).with_causes(schema.causes)
-    if outcome is None:
-        raise InputError("The test rows have no outcome to score against. Give y=sf.Surv(...).")
-    if len(outcome) != len(rows.x):
-        raise InputError(f"X has {len(rows.x):,} rows, but y has {len(outcome):,}.")
-    if sample_weight is None:
-        weights = schema.encode_weights(X)
-    else:
-        weights = weight_per_row(sample_weight, X, rows.index)
-    return Cohort(rows.x, outcome, schema, weights, schema.encode_groups(X), rows.index)
+    weights = None if sample_weight is None else weight_per_row(sample_weight, X, rows.index)
+    return cohort_to_score(schema, X, rows, y, weights=weights)
 
 
 def _about(method: str, error: float, test: Cohort | None, cause: str | None) -> dict[str, Any]:

@@ -1,8 +1,8 @@
-"""A smooth curve through a cloud of points."""
+"""Thinning a cloud of points, and drawing a smooth curve through it."""
 
 import numpy as np
 
-from survforest.dtypes import Floats
+from survforest.dtypes import Floats, Ints
 
 _SPAN = 0.5  # the share of the points in each local fit
 _ANCHORS = 60
@@ -21,7 +21,7 @@ def smooth(x: Floats, y: Floats, weights: Floats) -> Floats:
     if distinct.size <= _FEW_VALUES:
         return means_by_value(x, y, weights)
     scale = np.abs(distinct).max()  # so that squares stay finite
-    x, anchors = x / scale, spread_over(distinct, _ANCHORS) / scale
+    x, anchors = x / scale, distinct[spread(distinct.size, _ANCHORS)] / scale
     count = max(_FEW_VALUES, int(_SPAN * x.size)) - 1
     fits = []
     for anchor in anchors:
@@ -33,13 +33,12 @@ def smooth(x: Floats, y: Floats, weights: Floats) -> Floats:
         u = offset[near] / reach
         weight = weights[near] * (1 - np.abs(u) ** 3) ** 3
         u_mean, y_mean = np.average(u, weights=weight), np.average(y[near], weights=weight)
-        spread = (weight * (u - u_mean) ** 2).sum()
-        slope = (weight * (u - u_mean) * y[near]).sum() / spread if spread > 0 else 0.0
+        squares = (weight * (u - u_mean) ** 2).sum()
+        slope = (weight * (u - u_mean) * y[near]).sum() / squares if squares > 0 else 0.0
         fits.append(y_mean - slope * u_mean)
     return np.asarray(np.interp(x, anchors, fits).clip(y.min(), y.max()))
 
 
-def spread_over(distinct: Floats, count: int) -> Floats:
-    """Return at most `count` of the ascending values, evenly spaced by rank, with both ends."""
-    places = np.linspace(0, distinct.size - 1, min(count, distinct.size))
-    return distinct[np.rint(places).astype(np.int64)]
+def spread(total: int, most: int) -> Ints:
+    """Return every position below `total`, or `most` of them evenly spaced from first to last."""
+    return np.linspace(0, total - 1, min(total, most)).round().astype(np.int64)

@@ -19,7 +19,6 @@ from survforest.dtypes import Floats, Ints
 from survforest.errors import InputError
 from survforest.explain.disturbance import Sets, importance_of
 from survforest.explain.names import cause_label
-from survforest.models.blend.folds import patient_numbers
 from survforest.models.settings import real_number, whole_number
 from survforest.models.tuned import fixed_seed
 from survforest.models.unwrap import forest_of, winner_of
@@ -179,7 +178,7 @@ class _Halver:
 
     @staticmethod
     def of(cohort: Cohort, cause: int, role: str) -> "_Halver":
-        patient, outcome = patient_numbers(cohort), cohort.outcome
+        patient, outcome = cohort.patients(), cohort.outcome
         counted = outcome.known & (outcome.status == cause if cause else outcome.event)
         if cohort.weights is not None:
             counted &= cohort.weights > 0

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from survforest.curves.risk_sets import risk_sets
+from survforest.curves.risk_sets import risk_sets, weight_at_risk
 from survforest.data.cohort import Cohort
 from survforest.data.outcome import Outcome, cause_code
 from survforest.data.table import listing
 from survforest.dtypes import Floats
 from survforest.errors import InputError, warn
 from survforest.metrics.logrank import logrank_test
-from survforest.models.kaplan_meier import incidence_error, log_interval
+from survforest.models.intervals import log_interval
 from survforest.models.rows import describe_left_out, usable_rows
 
 _MOST_GROUPS = 12
@@ -31,7 +31,7 @@ class Stratum:
         outcome, sets = self.outcome, risk_sets(self.outcome, self.weights)
         code = cause_code(outcome.causes, cause)
         if outcome.causes:
-            estimate, error = sets.aalen_johansen(code), incidence_error(sets, code)
+            estimate, error = sets.aalen_johansen(code), sets.incidence_error(code)
         else:
             estimate, error = sets.kaplan_meier(), sets.greenwood_error()
         start = 0.0 if outcome.entry is None else outcome.entry.min()
@@ -41,8 +41,7 @@ class Stratum:
         return np.r_[start, times], values, *limits
 
     def at_risk(self, times: Floats) -> Floats:
-        grid = np.union1d(times, self.outcome.time[self.outcome.event])
-        return risk_sets(self.outcome, self.weights, grid).at_risk[np.searchsorted(grid, times)]
+        return weight_at_risk(self.outcome, self.weights, times)
 
 
 def strata(cohort: Cohort) -> tuple[list[Stratum], float | None]:

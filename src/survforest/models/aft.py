@@ -76,10 +76,6 @@ class AFT(Regression):
         logs = self.log_survival_of(x, times)
         return np.abs(logs, out=logs)
 
-    def survival_of(self, x: Floats, times: Floats) -> Floats:
-        logs = self.log_survival_of(x, times)
-        return np.exp(logs, out=logs)
-
     def median_of(self, x: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return np.exp(self._locations(x) + self.scale_ * self._family.median)

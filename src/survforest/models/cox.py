@@ -91,10 +91,6 @@ class CoxPH(Regression):
         hazard = self.hazard_of(x, times)
         return np.negative(hazard, out=hazard)
 
-    def survival_of(self, x: Floats, times: Floats) -> Floats:
-        logs = self.log_survival_of(x, times)
-        return np.exp(logs, out=logs)
-
     def incidence_of(self, x: Floats, times: Floats, cause: int = 1) -> Floats:
         if not self.causes_:
             return super().incidence_of(x, times)

@@ -16,6 +16,13 @@ def normal_quantile(level: float) -> float:
     return -NormalDist().inv_cdf((1 - real_number("level", level, 0, 1, strict=True)) / 2)
 
 
+def log_interval(chance: Floats, se: Floats, level: float) -> tuple[Floats, Floats]:
+    """Return the limits of a chance, from a normal interval for its logarithm."""
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        factor = np.exp(normal_quantile(level) * np.where(se == 0, 0.0, se / chance))
+    return chance / factor, np.minimum(chance * factor, 1.0)
+
+
 def ratio_table(
     names: Sequence[str], coef: Floats, se: Floats, infinite: Bools, level: float, *, tested: bool
 ) -> pd.DataFrame:

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survforest.curves.risk_sets import RiskSets, risk_sets
+from survforest.curves.risk_sets import RiskSets, risk_sets, weight_at_risk
 from survforest.curves.steps import StepCurve, median_time, restricted_mean
 from survforest.data.cohort import Cohort
 from survforest.data.outcome import cause_code
 from survforest.dtypes import Floats
 from survforest.models.base import SurvivalModel
-from survforest.models.intervals import normal_quantile
+from survforest.models.intervals import log_interval
 from survforest.models.state import State, cohort_state, require, restore_cohort
 from survforest.models.summary import Summary, format_value
 
@@ -47,7 +47,7 @@ class KaplanMeier(SurvivalModel):
         self.check_fitted()
         code, sets = cause_code(self.causes_, cause), self.risk_sets_
         times = self._asked_times(times)
-        incidence, se = sets.aalen_johansen(code).at(times), incidence_error(sets, code).at(times)
+        incidence, se = sets.aalen_johansen(code).at(times), sets.incidence_error(code).at(times)
         lower, upper = log_interval(incidence, se, level)
         columns = {"incidence": incidence, "se": se, "lower": lower, "upper": upper}
         return self._table(times, sets.events_by_cause[code - 1], columns)
@@ -124,9 +124,7 @@ class KaplanMeier(SurvivalModel):
         """Return the weight at risk. Without the rows, it is NaN except at the times saved."""
         if self._cohort is None:
             return np.asarray(self._saved_at_risk.reindex(times))
-        grid = np.union1d(times, self.unique_times_)
-        at_risk = risk_sets(self._cohort.outcome, self._cohort.weights, grid).at_risk
-        return at_risk[np.searchsorted(grid, times)]
+        return weight_at_risk(self._cohort.outcome, self._cohort.weights, times)
 
     def _summary_times(self) -> Floats:
         return round_times(self.unique_times_[0] if self.has_entry_ else 0.0, self.last_time_)
@@ -156,32 +154,6 @@ class KaplanMeier(SurvivalModel):
             outcome = self._cohort.outcome
             fitted = outcome.known.all() and np.isin(outcome.time[outcome.event], times).all()
             require(fitted, "its rows are not those it was fitted to")
-
-
-def log_interval(chance: Floats, se: Floats, level: float) -> tuple[Floats, Floats]:
-    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-        factor = np.exp(normal_quantile(level) * np.where(se == 0, 0.0, se / chance))
-    return chance / factor, np.minimum(chance * factor, 1.0)
-
-
-def incidence_error(sets: RiskSets, cause: int) -> StepCurve:
-    """Return the delta-method standard error of Aalen-Johansen. With one cause it is Greenwood's.
-
-    The variance at t sums, over event times s ≤ t, with F the incidence and Y the number at risk,
-    (F(t) − F(s))² d / (Y (Y − d)) + S(s−)² d_c (Y − d_c) / Y³ − 2 (F(t) − F(s)) S(s−) d_c / Y².
-    """
-    at_risk, events, own = sets.at_risk, sets.events, sets.events_by_cause[cause - 1]
-    incidence = sets.aalen_johansen(cause).values
-    free = sets.kaplan_meier().before(sets.times)
-    square = events / at_risk / np.where(at_risk > events, at_risk - events, np.inf)
-    cross = free * own / at_risk / at_risk
-    binomial = free * cross * (at_risk - own) / at_risk
-    variance = (
-        incidence**2 * np.cumsum(square)
-        - 2 * incidence * np.cumsum(incidence * square + cross)
-        + np.cumsum(incidence * (incidence * square + 2 * cross) + binomial)
-    )
-    return StepCurve(sets.times, np.sqrt(np.maximum(variance, 0.0)), 0.0)
 
 
 def round_times(start: float, end: float) -> Floats:

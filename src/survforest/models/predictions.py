@@ -10,8 +10,9 @@ from sklearn.exceptions import NotFittedError
 
 from survforest.curves.steps import median_time, restricted_mean
 from survforest.curves.times import checked_times, one_time
+from survforest.data.cohort import outcome_to_score
 from survforest.data.limits import require_memory
-from survforest.data.outcome import as_outcome, cause_code
+from survforest.data.outcome import cause_code
 from survforest.data.schema import Encoded, Schema
 from survforest.dtypes import Array, Floats
 from survforest.errors import InputError, warn
@@ -143,14 +144,9 @@ class Predictions:
         """Return Harrell's C. A model fitted from a formula can find the outcome in X."""
         rows = self._encode(X)
         code = cause_code(self.causes_, cause)
-        outcome = self.schema_.encode_outcome(X) if y is None else as_outcome(y)
-        if outcome is None:
-            raise InputError("The table has no outcome to score against. Give y=sf.Surv(...).")
-        if len(outcome) != len(rows.x):
-            raise InputError(f"X has {len(rows.x):,} rows, but y has {len(outcome):,}.")
+        outcome = outcome_to_score(self.schema_, X, y, len(rows.x))
         if sample_weight is not None:
             sample_weight = weight_per_row(sample_weight, X, rows.index)
-        outcome = outcome.with_causes(self.causes_)
         return Concordance(outcome, sample_weight, code).of(self.risk_of(rows.x, code))
 
     def __sklearn_is_fitted__(self) -> bool:

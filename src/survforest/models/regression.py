@@ -104,6 +104,10 @@ class Regression(SurvivalModel):
         df = self._term_widths(~self.equations_[which].aliased)
         return chi_square_table(self.schema_.names, self._errors[which].term_chisq, df)
 
+    def survival_of(self, x: Floats, times: Floats) -> Floats:
+        logs = self.log_survival_of(x, times)
+        return np.exp(logs, out=logs)
+
     def _covariance(self, which: int) -> Floats:
         """Return the covariance of an equation's standardised coefficients."""
         raise NotImplementedError

@@ -16,10 +16,14 @@ Kind = TypeVar("Kind")
 Shape = Sequence[int | None]  # None allows any length
 
 
+def damaged(problem: str) -> InputError:
+    return InputError(f"The saved model is damaged: {problem}.")
+
+
 def require(condition: object, problem: str) -> None:
     """Refuse a saved model unless `condition` holds."""
     if not condition:
-        raise InputError(f"The saved model is damaged: {problem}.")
+        raise damaged(problem)
 
 
 class State(Mapping[str, Any]):

@@ -74,6 +74,11 @@ def format_p(p: float) -> str:
     return "<0.0001" if p < 1e-4 else f"{p:.4f}" if p < 0.01 else f"{p:.3f}"
 
 
+def format_interval(value: float, lower: float, upper: float, form: str) -> str:
+    """Write "value (lower to upper)", or the value alone where it has no interval."""
+    return f"{value:{form}}" + ("" if math.isnan(lower) else f" ({lower:{form}} to {upper:{form}})")
+
+
 def format_table(table: pd.DataFrame) -> pd.DataFrame:
     """Return a table's cells as text. A column named `p` holds p-values."""
     cells = {

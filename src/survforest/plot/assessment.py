@@ -13,6 +13,7 @@ from survforest.errors import InputError
 from survforest.evaluate.results import Assessment, Comparison
 from survforest.explain.names import one_or_many
 from survforest.models.settings import one_of
+from survforest.models.summary import format_interval
 from survforest.plot import style
 from survforest.plot.arguments import wrong_input
 from survforest.plot.marks import shade, steps
@@ -154,8 +155,7 @@ def comparison(
 def _score_text(form: str, value: float, lower: float, upper: float) -> str:
     if np.isnan(value):
         return "no score"
-    interval = "" if np.isnan(lower) else f" ({lower:{form}} to {upper:{form}})"
-    return f"{value:{form}}{interval}".replace("-", "−")
+    return format_interval(value, lower, upper, form).replace("-", "−")
 
 
 def _models_of(result: Any, models: Any) -> list[tuple[int, Any]]:

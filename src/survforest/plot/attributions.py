@@ -10,13 +10,14 @@ from matplotlib.figure import Figure
 from survforest.data.predictor import Predictor
 from survforest.dtypes import Floats
 from survforest.errors import InputError
+from survforest.explain.shap import BASE
+from survforest.explain.smoothing import spread
 from survforest.models.unwrap import winner_of
 from survforest.plot import rankings, style
 from survforest.plot.arguments import row_limit, table_from
-from survforest.plot.marks import spread
 from survforest.plot.text import number, part_shown, plain, sentence
 
-_BASE, _MAKER = "(base)", "sf.shap_values(forest, X)"
+_MAKER = "sf.shap_values(forest, X)"
 _MOST_DOTS = 500  # for each predictor
 
 
@@ -34,10 +35,10 @@ def shap(
     `values` is the table from `sf.shap_values`, and `row` a label of its index, which a table of
     one row does not need. Given the `forest` and X too, each step shows the patient's value.
     """
-    values, top = table_from(_MAKER, values, _BASE), row_limit(top)
+    values, top = table_from(_MAKER, values, BASE), row_limit(top)
     position = _position(values.index, row)
     own = values.iloc[position]
-    parts, known = own.drop(_BASE), _predictor_values(values, forest, X)
+    parts, known = own.drop(BASE), _predictor_values(values, forest, X)
     parts = parts.sort_values(key=abs, ascending=False, kind="stable")
     top += len(parts) == top + 1  # one predictor is better named than summed
     names, sizes = list(parts.index[:top]), parts.to_numpy()[:top]
@@ -48,7 +49,7 @@ def shap(
             [*names, f"{len(parts) - top:,} others"],
             np.r_[sizes, parts.iloc[top:].sum()],
         )
-    ends = own[_BASE] + np.cumsum(sizes)
+    ends = own[BASE] + np.cumsum(sizes)
 
     figure, ax = style.row_panel(ax, names, 0.28)
     ax.use_sticky_edges = False  # or the base would lie on the panel's edge
@@ -56,10 +57,10 @@ def shap(
     colours = [style.RED if size > 0 else style.BLUE for size in sizes]
     ax.barh(rows, sizes, 0.62, left=ends - sizes, color=colours)
     ax.vlines(ends[:-1], rows[:-1], rows[1:], style.GREY, lw=0.7, zorder=0.9)
-    base = ax.axvline(own[_BASE], color=style.GREY, linewidth=1, linestyle="--")
+    base = ax.axvline(own[BASE], color=style.GREY, linewidth=1, linestyle="--")
     final = ax.axvline(ends[-1], color=style.INK, linewidth=1)
     style.right_column(ax, [("+" if size > 0 else "") + number(size) for size in sizes])
-    keys = [(base, f"Base: {number(own[_BASE])}"), (final, f"Prediction: {number(ends[-1])}")]
+    keys = [(base, f"Base: {number(own[BASE])}"), (final, f"Prediction: {number(ends[-1])}")]
     style.legend(ax, keys)
     style.label_axes(ax, sentence(_quantity(values)))
     return figure
@@ -79,8 +80,8 @@ def shap_summary(
     Given the `forest` and X too, a dot's colour is the rank of the patient's value. `bars` draws
     only the mean sizes, and so shows no patient.
     """
-    values = table_from(_MAKER, values, _BASE)
-    sizes = values.drop(columns=_BASE).abs().mean().sort_values(ascending=False, kind="stable")
+    values = table_from(_MAKER, values, BASE)
+    sizes = values.drop(columns=BASE).abs().mean().sort_values(ascending=False, kind="stable")
     shown = sizes.head(row_limit(top))
     note = part_shown(len(shown), len(sizes), "predictors")
     if bars:
@@ -138,7 +139,7 @@ def _predictor_values(
         raise InputError("To show the predictors' values, give both the forest and X.")
     schema = winner_of(forest, "A SHAP plot").schema_
     rows = schema.encode(X, warn=False)
-    if not rows.index.equals(values.index) or {*schema.names, _BASE} != set(values.columns):
+    if not rows.index.equals(values.index) or {*schema.names, BASE} != set(values.columns):
         raise InputError("Give the same forest and the same rows X as sf.shap_values was given.")
     return {p.name: (p, column) for p, column in zip(schema.predictors, rows.x.T, strict=True)}
 

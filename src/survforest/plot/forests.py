@@ -13,9 +13,10 @@ from survforest.errors import InputError
 from survforest.explain.names import cause_label
 from survforest.explain.overview import overview
 from survforest.explain.proximity import proximity_coordinates
+from survforest.explain.smoothing import spread
 from survforest.models.unwrap import forest_of, winner_of
 from survforest.plot import style
-from survforest.plot.marks import MOST_CURVES, MOST_POINTS, crowd, patients, spread, steps
+from survforest.plot.marks import MOST_CURVES, MOST_POINTS, crowd, patients, steps
 from survforest.plot.text import for_cause, part_shown
 
 _QUARTILES = {1: "Lowest quarter", 2: "Second", 3: "Third", 4: "Highest quarter"}

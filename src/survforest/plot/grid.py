@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from survforest.explain.names import cause_label
+from survforest.explain.smoothing import spread
 from survforest.models.tuned import TunedForest
 from survforest.plot import style
 from survforest.plot.arguments import wrong_input
-from survforest.plot.marks import spread
 from survforest.plot.text import for_cause, plain, wrapped
 
 _MOST_COLUMNS_WRITTEN, _MOST_ROWS_WRITTEN = 8, 30

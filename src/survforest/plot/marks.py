@@ -14,11 +14,6 @@ MOST_POINTS, MOST_CURVES = 2000, 200
 _TIME_SLOTS = 1000
 
 
-def spread(total: int, most: int) -> Ints:
-    """Return every position below `total`, or `most` of them evenly spaced from first to last."""
-    return np.linspace(0, total - 1, min(total, most)).round().astype(np.int64)
-
-
 def visible_steps(times: Floats) -> Ints:
     """Return positions in ascending times. Of many, it keeps the last in each thin slot of time."""
     if times.size <= _TIME_SLOTS:

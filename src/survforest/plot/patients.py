@@ -13,11 +13,12 @@ from survforest.data.outcome import cause_code
 from survforest.dtypes import Floats
 from survforest.errors import InputError
 from survforest.explain.names import cause_label, one_or_many
+from survforest.explain.smoothing import spread
 from survforest.explain.stability import stability_band
 from survforest.models.base import SurvivalModel
 from survforest.plot import style
 from survforest.plot.arguments import wrong_input
-from survforest.plot.marks import MOST_CURVES, crowd, shade, spread, steps, visible_steps
+from survforest.plot.marks import MOST_CURVES, crowd, shade, steps, visible_steps
 from survforest.plot.text import for_cause, part_shown
 
 _MOST_NAMED = 8

@@ -16,10 +16,11 @@ from survforest.dtypes import Floats
 from survforest.errors import InputError
 from survforest.explain import depth, structure
 from survforest.explain import importance as disturbed
+from survforest.explain.smoothing import spread
 from survforest.models.base import SurvivalModel
 from survforest.plot import style
 from survforest.plot.arguments import row_limit, table_from, wrong_input
-from survforest.plot.marks import MOST_POINTS, spread
+from survforest.plot.marks import MOST_POINTS
 from survforest.plot.text import for_cause, part_shown, plain
 
 

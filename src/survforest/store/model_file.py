@@ -13,7 +13,7 @@ import survforest
 from survforest.dtypes import Array
 from survforest.errors import InputError
 from survforest.models.base import SurvivalModel
-from survforest.models.state import State, require
+from survforest.models.state import State, damaged, require
 from survforest.store.archive import DAMAGE, ArchiveReader, write_archive
 from survforest.store.atomic import write_bytes
 
@@ -152,9 +152,7 @@ def _unpack(value: Any, reader: ArraySource, depth: int) -> Any:
         except InputError:
             raise
         except DAMAGE as error:
-            raise InputError(
-                f"The saved model is damaged: array {number} is unreadable."
-            ) from error
+            raise damaged(f"array {number} is unreadable") from error
     if "$float" in value:
         return float(tagged.text("$float", ("nan", "inf", "-inf")))
     if "$model" in value:

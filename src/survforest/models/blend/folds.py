@@ -17,7 +17,7 @@ class Folds(NamedTuple):
 
     @staticmethod
     def deal(cohort: Cohort, seed: np.uint64) -> "Folds":
-        units = patient_numbers(cohort)
+        units = cohort.patients()
         has_event = np.bincount(units, cohort.outcome.event) > 0
         place = np.random.default_rng(seed).permutation(has_event.size)
         fold = np.empty_like(place)
@@ -28,12 +28,6 @@ class Folds(NamedTuple):
     def training_weights(self, weights: Floats) -> Floats:
         """Return folds × rows: the weights, with 0 for the rows that each fold holds out."""
         return np.asarray(weights * (self.fold != np.arange(FOLDS)[:, None]))
-
-
-def patient_numbers(cohort: Cohort) -> Ints:
-    """Number the groups from 0 with no gaps. Without groups, each row is one."""
-    groups = cohort.groups
-    return np.arange(len(cohort)) if groups is None else np.unique(groups, return_inverse=True)[1]
 
 
 def unit_weights(cohort: Cohort) -> Floats:

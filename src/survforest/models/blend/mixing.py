@@ -13,7 +13,7 @@ from survforest.data.cohort import Cohort
 from survforest.dtypes import Floats, Ints
 from survforest.metrics.follow_up import FollowUp
 from survforest.metrics.horizon import settle_horizon
-from survforest.models.blend.folds import patient_numbers, unit_weights
+from survforest.models.blend.folds import unit_weights
 from survforest.models.blend.grid import Grid
 
 MOST_POWER = 3.0
@@ -70,7 +70,7 @@ def _evidence(logs: Floats, cox: Floats, sample: Ints, cohort: Cohort, grid: Gri
         for column, share in enumerate(_SHARES):
             curves = np.exp(-np.exp(log_cox + share * gap))
             losses[row, column] = np.nansum(follow_up.brier(curves)[0] * widths)
-    n_patients = np.unique(patient_numbers(cohort)[sample]).size * weights.mean()
+    n_patients = np.unique(cohort.patients()[sample]).size * weights.mean()
     return np.asarray(-n_patients / 2 * np.log(losses + _EDGE))
 
 

@@ -18,6 +18,7 @@ from survforest.models.blend.effects import Effects
 from survforest.models.blend.folds import FOLDS, Folds, unit_weights
 from survforest.models.blend.grid import Grid
 from survforest.models.blend.mixing import MOST_POWER, Mix
+from survforest.models.ensemble.description import describe_error
 from survforest.models.forest import RandomSurvivalForest
 from survforest.models.state import State, require
 from survforest.models.summary import Summary
@@ -92,12 +93,10 @@ class BlendedForest(SurvivalModel):
             "Weight of the forest": round(self.mix_.share, 2),
             "Power on the forest's hazard": round(self.mix_.power, 2),
             "Penalty of the Cox model": self.cox_.penalty,
-            "Out-of-bag error": "none: no two left-out rows can be compared",
+            "Out-of-bag error": describe_error(error, spread),
         }
         notes = ["The hazard is a geometric mean of a recalibrated forest's and a Cox model's."]
         if not math.isnan(error):
-            low, high = max(0.0, error - 1.96 * spread), min(1.0, error + 1.96 * spread)
-            facts["Out-of-bag error"] = f"{error:.3f} (95% interval {low:.3f} to {high:.3f})"
             for name, (alone, _) in zip(_MEMBERS[1:], members, strict=True):
                 facts[f"Error of the {name}"] = f"{alone:.3f}"
             notes.append(

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from survforest.metrics.paired import Z
 from survforest.models.ensemble.out_of_bag import Forest
 
 _STABLE_EVENTS = 50
@@ -30,11 +31,9 @@ def describe_forest(forest: Forest, rule: str) -> tuple[dict[str, Any], list[str
     scored = zip(forest.oob_errors_, figures.standard_errors, forest.events_by_cause_, strict=True)
     for cause, (error, spread, n_events) in zip(forest.causes_ or [""], scored, strict=True):
         of_cause = f" for cause {cause}" if cause else ""
+        facts[f"Out-of-bag error{of_cause}"] = describe_error(error, spread)
         if math.isnan(error):
-            facts[f"Out-of-bag error{of_cause}"] = "none: no two left-out rows can be compared"
             continue
-        low, high = max(0.0, error - 1.96 * spread), min(1.0, error + 1.96 * spread)
-        facts[f"Out-of-bag error{of_cause}"] = f"{error:.3f} (95% interval {low:.3f} to {high:.3f})"
         notes.append(
             f"Of two patients that it was not trained on, the forest picks the one with the "
             f"earlier event{of_cause} {1 - error:.0%} of the time (Harrell's C = {1 - error:.3f}). "
@@ -52,3 +51,11 @@ def describe_forest(forest: Forest, rule: str) -> tuple[dict[str, Any], list[str
     if unusable := int((~forest.usable_).sum()):
         notes.append(f"{unusable:,} trees drew no known time or status, and are not used.")
     return facts, notes
+
+
+def describe_error(error: float, standard_error: float) -> str:
+    """Write an out-of-bag error with its interval."""
+    if math.isnan(error):
+        return "none: no two left-out rows can be compared"
+    low, high = max(0.0, error - Z * standard_error), min(1.0, error + Z * standard_error)
+    return f"{error:.3f} (95% interval {low:.3f} to {high:.3f})"

@@ -8,7 +8,7 @@ import numpy as np
 from survforest.dtypes import Array
 from survforest.errors import InputError
 from survforest.models.forest import RandomSurvivalForest
-from survforest.models.state import State, require
+from survforest.models.state import State, damaged, require
 from survforest.store.model_file import Packer, unpack_model
 from survforest.store.pmml.markup import VERSION
 
@@ -43,7 +43,7 @@ class Description:
         try:
             self._saved = State(json.loads(text))
         except (ValueError, RecursionError) as error:
-            raise InputError("The saved model is damaged: its description is not JSON.") from error
+            raise damaged("its description is not JSON") from error
         if (version := self._saved.whole("version", 1)) > VERSION:
             raise InputError(
                 f"This PMML has survforest's extensions in version {version}, and this survforest "
@@ -74,6 +74,4 @@ class Description:
         try:
             return np.array(values, dtype)
         except (TypeError, ValueError, OverflowError) as error:
-            raise InputError(
-                f"The saved model is damaged: array {number} is not numbers."
-            ) from error
+            raise damaged(f"array {number} is not numbers") from error

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from survforest.dtypes import Array
-from survforest.errors import InputError
-from survforest.models.state import require
+from survforest.models.state import damaged, require
 from survforest.store.pmml.markup import NAMESPACE
 from survforest.trees.layout import LEAF, Nodes, starts_of
 
@@ -45,9 +44,8 @@ class Trees:
             for name, dtype in _DTYPES.items():
                 self._parts[name].append(np.array(tree[name], dtype))
         except (ValueError, LookupError, TypeError, OverflowError) as error:
-            raise InputError(
-                f"The saved model is damaged: the tree at line {model.sourceline} has a node "
-                "that survforest did not write."
+            raise damaged(
+                f"the tree at line {model.sourceline} has a node that survforest did not write"
             ) from error
 
     def arrays(self) -> dict[str, Array]:
