@@ -25,6 +25,11 @@ def _fit(table: str, trees: int, peers: tuple[str, ...] = FOREST_PEERS) -> Race:
     return Race(table, "fit", table, trees, contenders, goals, memory=True)
 
 
+def _floor(table: str, trees: int) -> Race:
+    contenders = (Contender(OURS), Contender("floor", task="order_and_partition"))
+    return Race(f"floor on {table}", "fit", table, trees, contenders)
+
+
 def _feature(name: str, task: str, table: str, trees: int, *peers: str, **options: int) -> Race:
     """Twice as fast as the two fast peers, and five times as fast as any other."""
     fast = tuple(peer for peer in peers if peer in FAST)
@@ -63,10 +68,10 @@ def _causes(table: str, trees: int) -> Race:
     return Race(f"causes on {table}", "fit", table, trees, ours_beside("comprisk", RFSRC), goals)
 
 
-def _imputation(name: str, task: str, trees: int, *goals: Goal) -> Race:
+def _imputation(name: str, task: str, trees: int, *goals: Goal, **options: int) -> Race:
     contenders = (*ours_beside(RFSRC), Contender("median", "pandas", "impute"))
     errors = [Goal((rival,), at_least=1, measure="filling error") for rival in (RFSRC, "median")]
-    return Race(name, task, "pbc-masked", trees, contenders, (*goals, *errors))
+    return Race(name, task, "pbc-masked", trees, contenders, (*goals, *errors), options)
 
 
 def _classical(task: str, table: str) -> Race:
@@ -111,6 +116,7 @@ SUITES: dict[str, list[Race]] = {
         _fit("sim-100k", 20),
     ],
     "more-fits": [_fit(table, 100, (*FAST, "grf")) for table in ("rott2", "sim-ties")],
+    "floor": [_floor("pbc", 1000), _floor("sim-10k", 100), _floor("sim-100k", 20)],
     "predict": [
         _feature("risk, one row", "risk", "rott2", 100, *_PREDICTORS, SKSURV, rows=1),
         _feature("curve, one row", "curves", "rott2", 100, *_PREDICTORS, SKSURV, rows=1, times=100),
@@ -136,6 +142,7 @@ SUITES: dict[str, list[Race]] = {
         ),
         _imputation("imputation", "impute", 500, Goal((RFSRC,), at_least=5)),
         _imputation("imputation at each package's defaults", "default_impute", 1000),
+        _imputation("the same, with codes as factors", "default_impute", 1000, most_levels=10),
     ],
     "metrics": [
         _feature("concordance", "concordance", "sim-100k", 0, *FAST, "survival"),
@@ -149,7 +156,8 @@ SUITES: dict[str, list[Race]] = {
             "fit",
             "sim-visits",
             100,
-            ours_beside("rftvc"),
+            # We count a leaf in rows per patient, and rftvc in patients. These grow equal trees.
+            (Contender(OURS, options={"model": {"min_leaf_rows": 6}}), Contender("rftvc", "rftvc")),
             (Goal(("rftvc",), at_least=2),),
         ),
     ],

@@ -1,4 +1,4 @@
-"""Our own calls, through the public names alone."""
+"""Our own calls, through the public names alone, apart from the floor."""
 
 import functools
 import os
@@ -43,6 +43,13 @@ def fit(job: Job) -> Task:
 
 
 _forest = fitted_once(fit)
+
+
+def order_and_partition(job: Job) -> Task:
+    from benchmarks.contenders.floor import replay
+
+    forest = _forest(job)
+    return Task(lambda: replay(forest))
 
 
 def fit_and_oob(job: Job) -> Task:

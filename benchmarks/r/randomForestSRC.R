@@ -8,7 +8,20 @@ describe_forest <- function(forest, job) {
   list(incidence = cbind(0, predicted$cif[, , 1])[, steps + 1], leaves = leaves)
 }
 
-describe_filled <- function(filled, job) list(filled = as.matrix(filled[colnames(job$train$x)]))
+describe_filled <- function(filled, job) {
+  list(filled = sapply(filled[colnames(job$train$x)], function(x) as.numeric(as.character(x))))
+}
+
+# As numbers, codes such as a sex of 0 or 1 would be filled with fractions.
+with_factors <- function(job) {
+  frame <- job$train$frame
+  for (name in colnames(job$train$x)) {
+    values <- unique(na.omit(frame[[name]]))
+    is_code <- length(values) <= max(0, job$options$most_levels) && all(values %% 1 == 0)
+    if (is_code) frame[[name]] <- factor(frame[[name]])
+  }
+  frame
+}
 
 # One call gives both the risk and the curves, at the forest's own 150 times.
 predicting <- function(job) {
@@ -49,7 +62,7 @@ tasks <- list(
     ))
   },
   default_impute = function(job) task(
-    function() impute(Surv(time, status) ~ ., job$train$frame, seed = -1),
+    function() impute(Surv(time, status) ~ ., with_factors(job), seed = -1),
     function(filled) describe_filled(filled, job)
   ),
   impute = function(job) task(
