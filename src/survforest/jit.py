@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,8 +25,10 @@ _INNER_OPTIONS = {**_OPTIONS, "_nrt": False, "no_cpython_wrapper": True}
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     compiled = numba.njit(**_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # no folder is writable, so compile in each process
+    try:
         compiled._cache = _KernelCache(function)
+    except RuntimeError:  # no folder is writable
+        compiled._cache = _NoCache()
     return cast(Function, compiled)
 
 
@@ -64,7 +66,7 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
         self._cache_file._source_stamp = _source_stamp(Path(self._py_func.__code__.co_filename))
         compiled = super().load_overload(signature, context)
         if compiled is None:
-            _announce_compiling()
+            _announce_compiling("Later runs reuse the result.")
         return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -72,11 +74,14 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
 
 
+class _NoCache(NullCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _announce_compiling("To keep the result, set NUMBA_CACHE_DIR to a writable folder.")
+
+
 @functools.cache
-def _announce_compiling() -> None:
-    logging.getLogger("survforest").warning(
-        "survforest is compiling for this machine. Later runs reuse the result."
-    )
+def _announce_compiling(outlook: str) -> None:
+    logging.getLogger("survforest").warning("survforest is compiling for this machine. %s", outlook)
 
 
 @functools.cache

@@ -117,6 +117,8 @@ def _await(future: Future[Result]) -> Result:
 def _progress_bar(
     progress: Progress, label: str, batches: Sequence[range]
 ) -> Iterator[Callable[[int], object]]:
+    if progress not in (True, False, None, "auto"):
+        raise InputError(f"progress is {progress!r}. Give True, False or 'auto'.")
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     wanted = watched and len(batches) > 1 if progress == "auto" else progress
     if not wanted or getattr(_worker, "busy", False):

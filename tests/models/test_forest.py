@@ -85,6 +85,10 @@ def test_stumps_predict_the_overall_curve(time, event):
     assert "Rows used" in sf.RandomSurvivalForest(ntree=20, min_leaf_rows=1).fit(X, y).summary()
 
 
+def test_a_forest_without_predictors_is_stumps(veteran):
+    assert sf.rsf("Surv(time, status) ~ 1", veteran, ntree=5).leaf_counts_.tolist() == [1] * 5
+
+
 def test_a_group_without_events_is_split_off():
     rng = np.random.default_rng(0)
     safe = np.arange(400) < 150
@@ -188,6 +192,7 @@ def test_a_model_saved_without_rows_says_what_to_do(veteran, tmp_path):
         ({"predictor_weights": {"agee": 2}}, "'agee'"),
         ({"predictor_weights": [0] * 6}, "all 0"),
         ({"random_state": -1}, "random_state is -1"),
+        ({"progress": "off"}, "progress is 'off'"),
         ({"n_jobs": 0}, "n_jobs is 0"),
         ({"n_estimators": 5}, "no parameter 'n_estimators'"),
     ],
