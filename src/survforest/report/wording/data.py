@@ -68,7 +68,7 @@ def _rows(study: Study) -> str:
         )
     if cohort.weights is not None:
         text += f" Models, scores and risks are weighted by {cohort.schema.weight_column}."
-        text += " Counts are not."
+        text += " Counts and characteristics are not."
     return text
 
 
@@ -114,6 +114,8 @@ def _characteristics(study: Study) -> Table:
         "The two groups were followed for different lengths of time, so they are not tested "
         "against each other."
     )
+    if cohort.outcome.causes:
+        note += " “No event” includes the competing events."
     if cohort.groups is not None:
         note += " The table counts rows, not groups."
     if len(shown) < cohort.x.shape[1]:

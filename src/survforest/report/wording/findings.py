@@ -104,7 +104,7 @@ def _noise(study: Study, best: str) -> str:
         ipa = study.comparison.table["ipa"]
         parts.append(
             f"The best regression model cut the error by {percent(ipa[rivals.index[0]])}, "
-            f"against {percent(ipa[best])}."
+            f"against the winner's {percent(ipa[best])}."
         )
 
     return " ".join(parts)
