@@ -28,6 +28,22 @@ def test_selection_keeps_binary_signal_and_little_noise():
     assert table.wins["x1"] == 0
 
 
+def test_selection_with_groups_passes_little_noise_that_is_alike_within_them():
+    rng = np.random.default_rng(0)
+    patient = rng.permutation(np.repeat(np.arange(120), rng.integers(1, 6, 120)))
+    X = pd.DataFrame(rng.normal(size=(120, 13))[patient]).add_prefix("x")
+    time = rng.exponential(size=120)[patient] * np.exp(-1.5 * X.x0)
+    X.iloc[:, 5:9] += 0.2 * rng.normal(size=(len(X), 4))
+    X.iloc[:, 9:] = rng.normal(size=(len(X), 4))
+    X.iloc[::7, 1] = np.nan
+    forest = sf.RandomSurvivalForest(ntree=60, random_state=1)
+    forest.fit(X, sf.Surv(time, np.ones(len(X))), groups=patient)
+    table = sf.minimal_depth(forest, select=True)
+    assert table.selected["x0"]
+    assert table.selected.sum() <= 1 + 2
+    assert table.wins[["x9", "x10", "x11", "x12"]].mean() > 4
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_following_the_table_reaches_the_leaves_of_apply(mixed, seed):
     data = mixed(seed)

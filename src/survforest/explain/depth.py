@@ -8,7 +8,7 @@ import pandas as pd
 
 from survforest.data.cohort import Cohort
 from survforest.data.limits import require_memory
-from survforest.dtypes import Bools
+from survforest.dtypes import Bools, Floats, Ints
 from survforest.models.ensemble.out_of_bag import Forest
 from survforest.models.ensemble.plan import plan_predictor_weights
 from survforest.models.unwrap import forest_of
@@ -56,7 +56,32 @@ def _beats_copy(forest: Forest, refit: range) -> Bools:
 
 
 def _with_copies(rows: Cohort, seed: int) -> Cohort:
-    order = spawn_seeds(seed, len(rows)).argsort(kind="stable")
-    x = np.concatenate([rows.x.T, rows.x.T[:, order]]).T
+    if rows.groups is None:
+        copies = rows.x[_shuffle(len(rows), seed)]
+    else:
+        copies = _shuffled_by_group(rows.x, rows.groups, seed)
     schema = replace(rows.schema, predictors=rows.schema.predictors * 2)
-    return replace(rows, x=np.asfortranarray(x), schema=schema)
+    return replace(rows, x=np.asfortranarray(np.hstack([rows.x, copies])), schema=schema)
+
+
+def _shuffle(count: int, seed: int) -> Ints:
+    return spawn_seeds(seed, count).argsort(kind="stable")
+
+
+def _shuffled_by_group(x: Floats, groups: Ints, seed: int) -> Floats:
+    """Return a shuffled `x` in which each column is about as alike within groups as it was.
+
+    Noise that is alike within groups splits them well by chance, and would beat any copy whose
+    single rows were shuffled. So where a column mostly tells groups apart, each group takes the
+    values of one other group, repeated as needed. Other columns keep all their values: the groups
+    are laid end to end in a random order.
+    """
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    in_order, starts = group.argsort(kind="stable"), sizes.cumsum() - sizes
+    place = in_order.argsort()
+    donor = _shuffle(sizes.size, seed)[group]
+    from_donor = in_order[starts[donor] + (place - starts[group]) % sizes[donor]]
+    end_to_end = donor.argsort(kind="stable")[place]
+    ranks = pd.DataFrame(x).rank()
+    alike = (ranks.groupby(group).var().mean() < ranks.var() / 2).to_numpy()
+    return np.where(alike, x[from_donor], x[end_to_end])
