@@ -161,7 +161,8 @@ def _run(positions: list[int]) -> slice | list[int]:
 
 
 def _frame_or_array(data: Any) -> Any:
-    if isinstance(data, pd.DataFrame):
+    plain_array = type(data) is np.ndarray and data.ndim == 2 and not data.dtype.names
+    if plain_array or isinstance(data, pd.DataFrame):
         return data
     if hasattr(data, "toarray"):
         raise InputError("A sparse matrix is not supported. Make it dense with .toarray().")

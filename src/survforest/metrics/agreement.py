@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -59,7 +60,7 @@ class Agreement:
         """Return these rows, each counted as often as `counts` says in the input's order."""
         return replace(self, weights=self.weights * counts[self.order])
 
-    @property
+    @cached_property
     def predicted(self) -> Floats:
         return 1 - self.survival
 
@@ -70,6 +71,7 @@ class Agreement:
         lower, upper = self._interval(observed, variance, self.weights)
         slope, se = self.slope()
         per_expected = 1 / expected if expected > 0 else np.nan
+        ranks = self._rank_shares()
         return Calibration(
             time=self.time,
             observed=observed,
@@ -78,8 +80,8 @@ class Agreement:
             oe_ratio_interval=(lower * per_expected, upper * per_expected),
             slope=slope,
             slope_interval=(slope - Z * se, slope + Z * se),
-            groups=self._groups(n_groups),
-            curve=self._smooth(),
+            groups=self._groups(ranks, n_groups),
+            curve=self._smooth(ranks),
         )
 
     def oe_ratio(self) -> float:
@@ -146,7 +148,7 @@ class Agreement:
         middle = chance * size + Z**2 / 2
         reach = Z * np.sqrt(chance * (1 - chance) * size + Z**2 / 4)
         lower, upper = (middle - reach) / (size + Z**2), (middle + reach) / (size + Z**2)
-        return float(np.clip(lower, 0, chance)), float(np.clip(upper, chance, 1))
+        return float(min(max(lower, 0), chance)), float(min(max(upper, chance), 1))
 
     def _rank_shares(self) -> Floats:
         """Return the share of the weight below each row's prediction, with half of its ties."""
@@ -154,11 +156,11 @@ class Agreement:
         mass = np.bincount(tie, self.weights)
         return np.asarray(((np.cumsum(mass) - mass / 2) / mass.sum())[tie])
 
-    def _groups(self, n_groups: int | None) -> pd.DataFrame:
+    def _groups(self, ranks: Floats, n_groups: int | None) -> pd.DataFrame:
         if n_groups is None:
             events = np.count_nonzero(self.outcome.status == self.cause)
             n_groups = int(np.clip(events // _EVENTS_PER_GROUP, 3, 10))
-        group = np.floor(self._rank_shares() * n_groups)
+        group = np.floor(ranks * n_groups)
         rows = []
         for code in np.unique(group):
             weights = self.weights * (group == code)
@@ -168,13 +170,12 @@ class Agreement:
         index = pd.RangeIndex(1, len(rows) + 1, name="group")
         return pd.DataFrame(rows, index, ["n", "predicted", "observed", "lower", "upper"])
 
-    def _smooth(self) -> pd.DataFrame:
+    def _smooth(self, ranks: Floats) -> pd.DataFrame:
         """Slide a tricube window along the ranks. Each point is a weighted risk group."""
-        rank = self._rank_shares()
-        reach = min(0.5, rank.size**-0.2)  # the usual rate for a kernel smoother
+        reach = min(0.5, ranks.size**-0.2)  # the usual rate for a kernel smoother
         points = []
         for centre in np.linspace(0, 1, _SMOOTH_POINTS):
-            distance = np.minimum(np.abs(rank - centre) / reach, 1)
+            distance = np.minimum(np.abs(ranks - centre) / reach, 1)
             closeness = 1 - distance * distance * distance
             weights = self.weights * closeness * closeness * closeness
             if weights.any():

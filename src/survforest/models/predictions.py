@@ -11,9 +11,10 @@ from sklearn.exceptions import NotFittedError
 from survforest.curves.steps import median_time, restricted_mean
 from survforest.curves.times import checked_times, one_time
 from survforest.data.cohort import outcome_to_score
+from survforest.data.encoding import Encoded
 from survforest.data.limits import require_memory
 from survforest.data.outcome import cause_code
-from survforest.data.schema import Encoded, Schema
+from survforest.data.schema import Schema
 from survforest.dtypes import Array, Floats
 from survforest.errors import InputError, warn
 from survforest.metrics.ranking import Concordance
@@ -174,11 +175,13 @@ class Predictions:
         """Return `curves_at(ascending distinct times)` with the columns that the user asked for."""
         asked = self._asked_times(times)
         _require_room(max(len(index), working_rows), asked.size)
-        distinct, column = np.unique(asked, return_inverse=True)
-        curves = curves_at(distinct)
-        if not np.array_equal(distinct, asked):
-            curves = curves[:, column]
-        return pd.DataFrame(curves, index, pd.Index(asked, name="time"), copy=False)
+        if (asked[1:] > asked[:-1]).all():
+            curves = curves_at(asked)
+        else:
+            distinct, column = np.unique(asked, return_inverse=True)
+            curves = curves_at(distinct)[:, column]
+        columns = pd.Index(asked, asked.dtype, copy=False, name="time")
+        return pd.DataFrame(curves, index, columns, copy=False)
 
     def _asked_times(self, times: Any) -> Floats:
         asked = self.unique_times_.copy() if times is None else checked_times(times)

@@ -4,7 +4,7 @@ import itertools
 import math
 import numbers
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,13 +12,13 @@ import pandas as pd
 
 from survforest.data.cohort import Cohort
 from survforest.data.outcome import cause_code
-from survforest.dtypes import Floats
+from survforest.dtypes import Bytes, Floats
 from survforest.errors import InputError
 from survforest.metrics.arguments import refuse_entry
 from survforest.metrics.follow_up import FollowUp
 from survforest.metrics.horizon import TimeGrid, settle_horizon
 from survforest.metrics.paired import Score, mean_loss
-from survforest.metrics.ranking import Concordance, share_concordant
+from survforest.metrics.ranking import share_concordant
 from survforest.models.base import SurvivalModel
 from survforest.models.forest import RandomSurvivalForest
 from survforest.models.settings import one_of
@@ -269,11 +269,13 @@ class _Search:
     cohort: Cohort
     cause: int
     horizon: float | None  # None scores by error
+    left_out: dict[tuple[Any, ...], Bytes] = field(default_factory=dict)  # see _share_left_out
 
 
 def _grow_and_score(search: _Search, batch: range) -> tuple[Any, Score]:
     cell = search.cells[batch.start]
     forest = search.kind(**{**search.settings, **cell}).fit_cohort(search.cohort)
+    _share_left_out(forest, search.left_out)
     if search.horizon is None:
         score = _oob_error(forest, search.cause)
     else:
@@ -286,8 +288,17 @@ def _grow_and_score(search: _Search, batch: range) -> tuple[Any, Score]:
     return forest, score
 
 
+def _share_left_out(forest: Any, known: dict[tuple[Any, ...], Bytes]) -> None:
+    """Cells have one seed, so those that sample alike leave the same rows out of each tree."""
+    how = forest.params_["sampling"], forest.params_["sample_fraction"]
+    key = (*how, forest.n_samples_, forest.usable_.tobytes())
+    if key not in known:
+        known[key] = forest.out_of_bag_bits_
+    forest.out_of_bag_bits_ = known[key]
+
+
 def _oob_error(forest: Any, cause: int) -> Score:
-    pairs = Concordance(forest.cohort_.outcome, forest.cohort_.weights, cause)
+    pairs = forest.scorer(cause)
     concordance = share_concordant(*pairs.counts_by_row(forest.oob_risk_of(cause)))
     return Score(1 - concordance.value, -concordance.influence)
 

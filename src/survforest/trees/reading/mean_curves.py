@@ -31,9 +31,8 @@ def mean_curves(
 
 def columns_for(forest_times: Floats, times: Floats) -> Ints32:
     """Return, for each of the forest's times, the first of `times` that is not before it."""
-    reached = np.searchsorted(forest_times, times, side="right")
-    counts = np.diff(reached, prepend=0, append=forest_times.size)
-    return np.repeat(np.arange(times.size + 1, dtype=np.int32), counts)
+    ends = np.concatenate(([0], forest_times.searchsorted(times, "right"), [forest_times.size]))
+    return np.arange(times.size + 1, dtype=np.int32).repeat(ends[1:] - ends[:-1])
 
 
 @kernel
