@@ -57,7 +57,8 @@ def with_cell(table, column, value):
 
 
 def untidy(table):
-    lines = table.to_csv(index=False, lineterminator=",,\r\n").replace("\r\n", "\r\n\r\n", 3)
+    lines = table.to_csv(index=False, lineterminator="\n").replace("\n", ",,\r\n")
+    lines = lines.replace("\r\n", "\r\n\r\n", 3)
     Path("t").write_bytes(f"Lung trial\r\n\r\n{lines}".encode("utf-8-sig"))
 
 
