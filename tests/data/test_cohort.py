@@ -141,8 +141,26 @@ def test_identifiers_are_left_out_and_named_unless_asked_for(spelling):
     names = [spelling.format(i) for i in range(30)]
     fitted = cohort(names)
     assert fitted.schema.names == ()
-    assert fitted.notes == ("Left out as text that differs in every row: 'v'.",)
+    assert fitted.notes == ("Left out as text that differs in every row, or nearly: 'v'.",)
     assert cohort(names, "v").schema.names == ("v",)
+
+
+def test_names_are_left_out_though_two_patients_share_one():
+    assert cohort([f"Name {min(i, 28)}" for i in range(30)]).schema.names == ()
+    assert cohort([f"Site {min(i, 15)}" for i in range(30)]).schema.names == ("v",)
+
+
+def test_names_are_left_out_though_a_patient_has_several_rows():
+    patient = np.arange(90) // 3
+    X = pd.DataFrame({"name": [f"N{i}" for i in patient], "site": [f"S{i % 9}" for i in patient]})
+    table = X.assign(time=1, status=1, id=patient)
+    for fitted in (
+        cohort_from_xy(X, events(90), groups=patient),
+        cohort_from_formula("Surv(time, status) ~ .", table, groups="id"),
+    ):
+        assert fitted.schema.names == ("site",)
+        assert fitted.notes == ("Left out as text that differs in every group, or nearly: 'name'.",)
+        assert "N29" not in str(fitted.schema.to_state())
 
 
 def test_an_empty_column_is_left_out_unless_asked_for(veteran):

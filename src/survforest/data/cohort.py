@@ -68,12 +68,13 @@ def cohort_from_xy(X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     table = Table(np.empty((len(outcome), 0)) if X is None else X)
     _require_length(len(table), len(outcome), "y")
     weights = None if sample_weight is None else _beside(table, sample_weight, "sample_weight")
-    members = None if groups is None else _beside(table, groups, "groups")
+    if groups is not None:
+        groups = read_groups(_beside(table, groups, "groups"), "groups", table.index)
     label = f"status = {' or '.join(outcome.causes)}" if outcome.causes else "event = True"
     _require_events(outcome, label)
 
     evaluator = Evaluator(table)
-    predictors, x = learn_predictors(evaluator, list(zip(table.names)), (), keep_empty=True)
+    predictors, x = learn_predictors(evaluator, list(zip(table.names)), (), groups, keep_empty=True)
     if table.named:
         _refuse_time_among(predictors, x, outcome.time)
     schema = Schema(
@@ -84,7 +85,7 @@ def cohort_from_xy(X: Any, y: Any, sample_weight: Any = None, groups: Any = None
         inputs=tuple(table.names),
         named=table.named,
     )
-    return _assemble(evaluator, x, outcome, schema, weights, members)
+    return _assemble(evaluator, x, outcome, schema, weights, groups)
 
 
 def cohort_from_formula(
@@ -102,12 +103,13 @@ def cohort_from_formula(
     evaluator = Evaluator(table)
     outcome, label = evaluate_outcome(response, evaluator)
     _require_events(outcome, label)
-    predictors, x = learn_predictors(evaluator, terms, named, keep_empty=False)
+    codes = None if groups is None else read_groups(evaluator.column(groups), groups, table.index)
+    predictors, x = learn_predictors(evaluator, terms, named, codes, keep_empty=False)
     schema = Schema(
         predictors, formula, label, outcome.causes, response, groups, weights, evaluator.readings
     )
-    columns = (None if name is None else evaluator.column(name) for name in (weights, groups))
-    return _assemble(evaluator, x, outcome, schema, *columns)
+    weight_column = None if weights is None else evaluator.column(weights)
+    return _assemble(evaluator, x, outcome, schema, weight_column, codes)
 
 
 def outcome_to_score(schema: Schema, data: Any, y: Any, n_rows: int) -> Outcome:
@@ -147,17 +149,15 @@ def _assemble(
     x: Floats,
     outcome: Outcome,
     schema: Schema,
-    weight_column: Column | None = None,
-    group_column: Column | None = None,
+    weight_column: Column | None,
+    groups: Ints | None,
 ) -> Cohort:
     index = evaluator.table.index
-    weights = groups = None
+    weights = None
     if weight_column is not None:
         weights = read_weights(weight_column, schema.weight_column or "sample_weight", index)
-    if group_column is not None:
-        groups = read_groups(group_column, schema.group_column or "groups", index)
-        if outcome.entry is not None:
-            refuse_overlaps(outcome.entry, outcome.time, groups, index)
+    if outcome.entry is not None and groups is not None:
+        refuse_overlaps(outcome.entry, outcome.time, groups, index)
     return Cohort(x, outcome, schema, weights, groups, index, tuple(evaluator.notes))
 
 

@@ -19,7 +19,7 @@ Source = str | Predictor
 
 
 def fill_matrix(evaluator: Evaluator, sources: Sequence[Source]) -> Floats:
-    """Return a new rows × sources matrix in Fortran order. The caller checks for infinity."""
+    """Return a new rows × sources matrix in Fortran order, of finite numbers and NaN."""
     table = evaluator.table
     require_memory(
         8 * len(table) * len(sources),
@@ -46,19 +46,12 @@ def fill_matrix(evaluator: Evaluator, sources: Sequence[Source]) -> Floats:
         else:
             x[:, target] = evaluator.codes(source.expression, source.levels)
     table.copy_numbers(positions, x, targets)
-    return quiet_floats(x, out=x)
-
-
-def checked_ranges(
-    evaluator: Evaluator, sources: Sequence[Source], x: Floats
-) -> tuple[Floats, Floats]:
-    """Return each column's least and greatest value, NaN if it has none. Refuse infinity."""
-    low, high = np.fmin.reduce(x, axis=0), np.fmax.reduce(x, axis=0)
-    for position in _where(np.isinf(low) | np.isinf(high)):
-        source = sources[position]
-        name = source if isinstance(source, str) else source.name
-        evaluator.refuse_infinity(name, x[:, position])
-    return low, high
+    quiet_floats(x, out=x)
+    if (infinite := np.isinf(x)).any():
+        target = int(infinite.any(axis=0).argmax())
+        source = sources[target]
+        evaluator.refuse_infinity(source if isinstance(source, str) else source.name, x[:, target])
+    return x
 
 
 @dataclass(frozen=True)

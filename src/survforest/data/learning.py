@@ -9,7 +9,7 @@ import numpy as np
 
 from survforest.data import cells
 from survforest.data.columns import Labels, Numbers, Unit, as_labels
-from survforest.data.encoding import Source, checked_ranges, fill_matrix
+from survforest.data.encoding import Source, fill_matrix
 from survforest.data.evaluator import Evaluator
 from survforest.data.expression import (
     Expression,
@@ -24,24 +24,30 @@ from survforest.data.levels import in_order, is_number, match_levels, merge_spel
 from survforest.data.predictor import Kind, Predictor
 from survforest.data.profile import level_shares, moments, whole_columns
 from survforest.data.table import listing
-from survforest.dtypes import Floats
+from survforest.dtypes import Floats, Ints
 from survforest.errors import InputError
 
 MAX_INTERACTION_COLUMNS = 1_000
-_FEWEST_ROWS_OF_AN_IDENTIFIER = 4
+_FEWEST_VALUES_OF_AN_IDENTIFIER = 4
+_UNIQUE_SHARE_OF_AN_IDENTIFIER = 0.9  # some patients share a name
 
 
 def learn_predictors(
-    evaluator: Evaluator, terms: Sequence[Term], named: Collection[str], *, keep_empty: bool
+    evaluator: Evaluator,
+    terms: Sequence[Term],
+    named: Collection[str],
+    groups: Ints | None,
+    *,
+    keep_empty: bool,
 ) -> tuple[tuple[Predictor, ...], Floats]:
     """Return the terms' predictors and their matrix.
 
     A column that is not `named` is left out if it is an identifier or, unless `keep_empty`, empty.
     """
-    learner = _Learner(evaluator, named)
+    learner = _Learner(evaluator, named, groups)
     sources = learner.sources(terms)
     x = fill_matrix(evaluator, sources)
-    low, high = checked_ranges(evaluator, sources, x)
+    low, high = np.fmin.reduce(x, axis=0), np.fmax.reduce(x, axis=0)
     empty = np.isnan(low)
     if empty.any() and not keep_empty:
         for position in np.flatnonzero(empty):
@@ -101,9 +107,10 @@ def _draft(
 
 
 class _Learner:
-    def __init__(self, evaluator: Evaluator, named: Collection[str]) -> None:
+    def __init__(self, evaluator: Evaluator, named: Collection[str], groups: Ints | None) -> None:
         self.evaluator = evaluator
         self.named = named
+        self.groups = groups
         self.drafts: dict[str | Variable, Predictor | None] = {}
         self.left_out: dict[str, list[str]] = {}
         self.earlier_terms: dict[str | Variable, list[frozenset[str | Variable]]] = {}
@@ -150,8 +157,10 @@ class _Learner:
         if isinstance(column, Labels) and column.names and variable.knots is None:
             labelled = column.declared or not isinstance(node, Name)
             content = "text" if labelled else cells.content_of(column)
-            if optional and content == "text" and _is_identifier(column):
-                self.left_out.setdefault("text that differs in every row", []).append(variable.name)
+            if optional and content == "text" and _is_identifier(column, self.groups):
+                unit = "row" if self.groups is None else "group"
+                reason = f"text that differs in every {unit}, or nearly"
+                self.left_out.setdefault(reason, []).append(variable.name)
                 return None
             if content == "text":
                 return self.factor(variable, column, "ordered" if column.ordered else "factor")
@@ -256,9 +265,19 @@ def _is_line_of(source: Source, splines: set[Expression]) -> bool:
     return source.kind == "number" and source.knots is None and source.expression in splines
 
 
-def _is_identifier(labels: Labels) -> bool:
-    n_present = int((labels.codes >= 0).sum())
-    return len(labels.names) == n_present >= _FEWEST_ROWS_OF_AN_IDENTIFIER
+def _is_identifier(labels: Labels, groups: Ints | None) -> bool:
+    """Tell whether nearly every patient's value is theirs alone, as a name is.
+
+    Such text says nothing about a new patient, and its levels would go into the model file.
+    """
+    n_values, present = len(labels.names), labels.codes >= 0
+    if n_values < _FEWEST_VALUES_OF_AN_IDENTIFIER:
+        return False
+    codes = labels.codes[present]
+    if groups is not None:  # count a value once in each group
+        codes = np.unique(groups[present] * n_values + codes) % n_values
+    n_unique = np.count_nonzero(np.bincount(codes) == 1)
+    return bool(n_unique >= _UNIQUE_SHARE_OF_AN_IDENTIFIER * max(1, codes.size))
 
 
 def _replacing(column: str, function: str) -> str:

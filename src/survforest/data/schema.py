@@ -7,7 +7,7 @@ from typing import Any
 
 from survforest import errors
 from survforest.data import schema_state
-from survforest.data.encoding import Encoded, Source, checked_ranges, fill_matrix
+from survforest.data.encoding import Encoded, Source, fill_matrix
 from survforest.data.evaluator import Evaluator
 from survforest.data.formula import OutcomeFormula
 from survforest.data.outcome import Outcome
@@ -17,8 +17,6 @@ from survforest.data.status import refuse_overlaps
 from survforest.data.table import Table, listing
 from survforest.dtypes import Floats, Ints
 from survforest.errors import InputError
-
-__all__ = ["Encoded", "Predictor", "Schema"]
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,6 @@ class Schema:
             raise table.absent(absent[0], advice, self._known)
         evaluator = Evaluator(table, "predict", self.readings, _found(spellings))
         x = fill_matrix(evaluator, self._sources)
-        checked_ranges(evaluator, self._sources, x)
         encoded = Encoded(x, table.index, self.predictors, evaluator.unseen)
         if warn and encoded.unseen:
             errors.warn(encoded.unseen_message())
