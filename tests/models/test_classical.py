@@ -278,3 +278,22 @@ def test_a_handful_of_groups_gives_no_falsely_small_p_values(model, veteran):
     sf.fit(model, "Surv(time, status) ~ age + diagtime", veteran, groups="trt")
     assert ratios(model)[["lower", "upper", "p"]].isna().all(axis=None)
     assert "at least 10 groups" in str(model.summary())
+
+
+def test_an_interaction_with_a_factor_is_tested_as_one_term(veteran, tmp_path):
+    cox = sf.fit(sf.CoxPH(), "Surv(time, status) ~ karno * celltype", veteran)
+    sf.save(cox, tmp_path / "cox.model")
+    for model in (cox, sf.load(tmp_path / "cox.model")):
+        drift = model.proportional_hazards()
+        assert list(drift.index) == ["karno", "celltype", "karno:celltype", "GLOBAL"]
+        # From R's cox.zph, and the Wald test from coef and vcov.
+        assert_allclose(drift.loc["karno:celltype", ["chisq", "df"]], [8.595341308, 3], rtol=1e-6)
+        wald = model.term_tests().loc["karno:celltype", ["chisq", "df"]]
+        assert_allclose(wald, [3.01917508, 3], rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_robust_errors_of_a_perfect_fit_are_infinite_without_a_numpy_warning(veteran):
+    table = veteran.assign(leak=-veteran.time, pair=np.arange(len(veteran)) // 2)
+    cox = sf.fit(sf.CoxPH(), "Surv(time, status) ~ leak + age", table, groups="pair")
+    assert cox.se_["leak"] == np.inf

@@ -26,7 +26,7 @@ def drift_statistics(
 ) -> Floats:
     """Return the chi-square for adding z × g(t): for each term's columns, and last for them all.
 
-    `term` numbers each column's predictor. Columns that are not `tested` are held fixed.
+    `term` numbers each column's term. Columns that are not `tested` are held fixed.
     """
     statistics = np.full(n_terms + 1, np.nan)
     if not tested.any() or g.size < 2:

@@ -70,6 +70,16 @@ class Design:
                 names += [predictor.name + "'" * primes for primes in range(width)]
         return names
 
+    @cached_property
+    def terms(self) -> list[str]:
+        """The formula's terms. An interaction with a factor is one term of several predictors."""
+        return list(dict.fromkeys(predictor.term for predictor in self.predictors))
+
+    @cached_property
+    def term_of_column(self) -> Ints:
+        places = {term: place for place, term in enumerate(self.terms)}
+        return np.array([places[each.term] for each in self.predictors], np.int64)[self.source]
+
     def columns_of(self, position: int) -> slice:
         """Return the columns of one predictor."""
         start, stop = np.searchsorted(self.source, [position, position + 1]).tolist()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survforest.data.columns import MICROSECONDS_A_DAY, Unit, cell_text
-from survforest.data.expression import Expression, Name, columns_of
+from survforest.data.expression import Expression, Indicator, Name, Operation, columns_of
 from survforest.data.levels import TRUTHS, is_number, match_levels
 from survforest.dtypes import Array, Floats
 
@@ -41,6 +41,15 @@ class Predictor(NamedTuple):
     def column(self) -> str | None:
         """The table's column, if this predictor holds its values untransformed."""
         return self.expression.name if isinstance(self.expression, Name) else None
+
+    @property
+    def term(self) -> str:
+        """The formula's term: `age:stage` for each of `age:stage[II]` and `age:stage[III]`."""
+        name = self.name
+        for part in self.expression.operands if isinstance(self.expression, Operation) else ():
+            if isinstance(part, Indicator):
+                name = name.replace(f"[{part.level}]", "", 1)
+        return name
 
     def decode(self, values: Floats, like: pd.Series | None = None) -> Array:
         """Return encoded values as the user's: levels, dates, durations, booleans or numbers.

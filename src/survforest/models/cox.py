@@ -52,7 +52,7 @@ class CoxPH(Regression):
         return self._ratios(self._equation_of(cause), level)
 
     def proportional_hazards(self, cause: Any = None) -> pd.DataFrame:
-        """Return chisq, df and p for each predictor and "GLOBAL", as R's `cox.zph` does.
+        """Return chisq, df and p for each term and "GLOBAL", as R's `cox.zph` does.
 
         A small p suggests that the hazard ratio changes with time.
         """
@@ -61,7 +61,7 @@ class CoxPH(Regression):
             raise InputError("The test of proportional hazards needs a fit with penalty=0.")
         equation = self.equations_[which]
         df = self._term_widths(~equation.aliased & ~equation.infinite)
-        names = [*self.schema_.names, "GLOBAL"]
+        names = [*self.design_.terms, "GLOBAL"]
         return chi_square_table(names, self._drift[which], np.append(df, df.sum()))
 
     def risk_of(self, x: Floats, cause: int = 1) -> Floats:
@@ -209,7 +209,7 @@ class CoxPH(Regression):
         if basis is not None:  # outside the rows' span, only the penalty holds a coefficient
             outside = (1 - (basis * basis).sum(axis=1)) / self.penalty_
             variance = (basis @ covariance * basis).sum(axis=1) + outside
-        return Errors(np.sqrt(np.abs(variance)), np.full(len(self.schema_.names), np.nan))
+        return Errors(np.sqrt(np.abs(variance)), np.full(len(self.design_.terms), np.nan))
 
     def _why_no_tests(self) -> str | None:
         if self.penalty_:
@@ -219,8 +219,8 @@ class CoxPH(Regression):
     @cached_property
     @one_blas_thread
     def _drift(self) -> Floats:
-        """Causes × (predictors + 1) of the chi-squares that test proportional hazards."""
-        n_terms = len(self.schema_.names)
+        """Causes × (terms + 1) of the chi-squares that test proportional hazards."""
+        n_terms = len(self.design_.terms)
         statistics = np.full((len(self.equations_), n_terms + 1), np.nan)
         for which, equation in enumerate(() if self.penalty_ else self.equations_):
             statistics[which] = drift_statistics(
@@ -228,7 +228,7 @@ class CoxPH(Regression):
                 equation.coef,
                 time_scale(self._cohort.outcome, which + 1),
                 ~equation.aliased & ~equation.infinite,
-                self.design_.source,
+                self.design_.term_of_column,
                 n_terms,
             )
         return statistics
@@ -249,5 +249,5 @@ class CoxPH(Regression):
         self.null_loglik_ = state.number("null_loglik")
         self.hazard_jumps_ = state.array("hazard_jumps", np.float64, (causes, times), low=0)
         self.offsets_ = state.array("offsets", np.float64, (causes,))
-        shape = (causes, len(self.schema_.names) + 1)
+        shape = (causes, len(self.design_.terms) + 1)
         self._drift = state.array("drift", np.float64, shape, finite=False)

@@ -11,8 +11,8 @@ from survforest.curves.blas import one_blas_thread
 from survforest.curves.newton import chi_square
 from survforest.data.cohort import Cohort
 from survforest.data.design import Design, Scaling
+from survforest.data.encoding import Encoded
 from survforest.data.outcome import cause_code
-from survforest.data.schema import Encoded
 from survforest.dtypes import Bools, Floats
 from survforest.errors import InputError, warn
 from survforest.metrics.ranking import Concordance
@@ -35,7 +35,7 @@ class Errors:
     """The uncertainty of one equation."""
 
     se: Floats  # by column, on the standardised scale
-    term_chisq: Floats  # by predictor
+    term_chisq: Floats  # by term
 
 
 class Regression(SurvivalModel):
@@ -97,12 +97,12 @@ class Regression(SurvivalModel):
         return 2 * self.df_ - 2 * self.loglik_
 
     def term_tests(self, cause: Any = None) -> pd.DataFrame:
-        """Return a Wald test of all the columns of each predictor together: chisq, df and p."""
+        """Return a Wald test of all the columns of each term together: chisq, df and p."""
         which = self._equation_of(cause)
         if reason := self._why_no_tests():
             raise InputError(reason)
         df = self._term_widths(~self.equations_[which].aliased)
-        return chi_square_table(self.schema_.names, self._errors[which].term_chisq, df)
+        return chi_square_table(self.design_.terms, self._errors[which].term_chisq, df)
 
     def survival_of(self, x: Floats, times: Floats) -> Floats:
         logs = self.log_survival_of(x, times)
@@ -173,14 +173,16 @@ class Regression(SurvivalModel):
         return [self._wald(which) for which in range(len(self.equations_))]
 
     def _wald(self, which: int) -> Errors:
-        equation, covariance = self.equations_[which], self._covariance(which)
+        equation, term = self.equations_[which], self.design_.term_of_column
+        with np.errstate(over="ignore", invalid="ignore"):  # infinite coefficients overflow
+            covariance = self._covariance(which)
         se = np.where(equation.infinite, np.inf, np.sqrt(np.abs(covariance.diagonal())))
         widths = self._term_widths(~equation.aliased)
         chisq = np.full(widths.size, np.nan)
-        single = (widths == 1)[self.design_.source] & (se > 0) & ~equation.infinite
-        chisq[self.design_.source[single]] = (equation.coef[single] / se[single]) ** 2
+        single = (widths == 1)[term] & (se > 0) & ~equation.infinite
+        chisq[term[single]] = (equation.coef[single] / se[single]) ** 2
         for position in np.flatnonzero(widths > 1):
-            columns = np.flatnonzero((self.design_.source == position) & ~equation.aliased)
+            columns = np.flatnonzero((term == position) & ~equation.aliased)
             if not equation.infinite[columns].any():
                 square = covariance[np.ix_(columns, columns)]
                 chisq[position] = chi_square(equation.coef[columns], square)
@@ -245,7 +247,7 @@ class Regression(SurvivalModel):
         return cause_code(self.causes_, cause) - 1
 
     def _term_widths(self, counted: Bools) -> Any:
-        return np.bincount(self.design_.source[counted], minlength=len(self.schema_.names))
+        return np.bincount(self.design_.term_of_column[counted], minlength=len(self.design_.terms))
 
     def _named(self, chosen: Any) -> list[str]:
         return [self.design_.names[column] for column in np.flatnonzero(chosen)]
@@ -273,7 +275,7 @@ class Regression(SurvivalModel):
     def _restore(self, state: State) -> None:
         State(self.params_).text("na_action", self.na_actions)
         self.design_, self.scaling_ = restore_design(state.section("design"), self.schema_)
-        columns, terms = (self.design_.source.size,), (len(self.schema_.names),)
+        columns, terms = (self.design_.source.size,), (len(self.design_.terms),)
         sections = state.sections("equations", self.events_by_cause_.size)
         self.equations_ = [Equation.restore(section, columns) for section in sections]
         self._errors = [

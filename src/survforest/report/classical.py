@@ -43,12 +43,11 @@ class Classical:
             for key, name in PARAMETRIC.items()
             if not refusal(AFT(key), cohort)
         }
-        plain_names = dict(zip(scaled.schema.names, cohort.schema.names, strict=True))
         return Classical(
             cox,
             n_events,
             cox.hazard_ratios(cause=cause),
-            cox.proportional_hazards(cause).rename(index=plain_names),
+            CoxPH().fit_cohort(cohort).proportional_hazards(cause),  # under the plain names
             dict(sorted(parametric.items(), key=lambda pair: pair[1].aic_)),
         )
 
