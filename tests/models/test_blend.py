@@ -277,3 +277,17 @@ def test_a_damaged_state_is_refused(pbc, key, damage):
     section[key] = damage(section[key])
     with pytest.raises(sf.InputError, match="damaged"):
         blend().from_state(State(state))
+
+
+def test_the_blend_has_a_forests_members(veteran):
+    model = sf.fit(blend(), "Surv(time, status) ~ .", veteran)
+    assert model.mtry_ == 4
+    assert (model.apply(veteran).max(axis=0) + 1 == model.leaf_counts_).all()
+    hazard = model.oob_cumulative_hazard([200, 50])
+    pd.testing.assert_frame_equal(np.exp(-hazard), model.oob_survival([200, 50]))
+
+
+def test_the_summary_cautions_as_a_forests_does(veteran):
+    notes = " ".join(sf.fit(blend(3), "Surv(time, status) ~ .", veteran[:45]).summary().notes)
+    assert "the error is unstable" in notes
+    assert "drawn by every tree" in notes

@@ -10,7 +10,7 @@ import pandas as pd
 from survforest.curves.risk_sets import risk_sets
 from survforest.curves.steps import StepCurve
 from survforest.data.cohort import Cohort
-from survforest.dtypes import Floats, Ints
+from survforest.dtypes import Floats, Ints, Ints32
 from survforest.metrics.ranking import Concordance
 from survforest.models.base import SurvivalModel
 from survforest.models.blend.additive import AdditiveCox
@@ -18,7 +18,7 @@ from survforest.models.blend.effects import Effects
 from survforest.models.blend.folds import FOLDS, Folds, unit_weights
 from survforest.models.blend.grid import Grid
 from survforest.models.blend.mixing import MOST_POWER, Mix
-from survforest.models.ensemble.description import describe_error
+from survforest.models.ensemble.description import cautions_on, describe_error
 from survforest.models.forest import RandomSurvivalForest
 from survforest.models.state import State, require
 from survforest.models.summary import Summary
@@ -74,6 +74,21 @@ class BlendedForest(SurvivalModel):
         return self.forest_.cohort_
 
     @property
+    def mtry_(self) -> int:
+        self.check_fitted()
+        return self.forest_.mtry_
+
+    @property
+    def leaf_counts_(self) -> Ints:
+        self.check_fitted()
+        return self.forest_.leaf_counts_
+
+    def apply(self, X: Any) -> Ints32:
+        """Return rows × trees of the forest's leaf numbers."""
+        self.check_fitted()
+        return self.forest_.apply(X)
+
+    @property
     def oob_error_(self) -> float:
         """1 − Harrell's C, with each row scored by trees and a Cox fit that did not see it."""
         self.check_fitted()
@@ -82,6 +97,12 @@ class BlendedForest(SurvivalModel):
     def oob_survival(self, times: Any = None) -> pd.DataFrame:
         """Return each training row's survival from trees and a Cox fit that did not see it."""
         return self._curve_frame(self.oob_survival_of, self.cohort_.index, times)
+
+    def oob_cumulative_hazard(self, times: Any = None) -> pd.DataFrame:
+        """Return −log of `oob_survival`."""
+        return self._curve_frame(
+            lambda at: _hazard(self.oob_survival_of(at)), self.cohort_.index, times
+        )
 
     def summary(self) -> Summary:
         """Describe the data, the two members and the out-of-bag error."""
@@ -103,7 +124,7 @@ class BlendedForest(SurvivalModel):
                 f"The error is 1 − Harrell's C. It scores each row by the trees, and the one of "
                 f"{FOLDS} Cox fits, that left it out."
             )
-        return self._summarise("Blended forest", facts, notes=notes)
+        return self._summarise("Blended forest", facts, notes=notes + cautions_on(self.forest_))
 
     def risk_of(self, x: Floats, cause: int = 1) -> Floats:
         return -self.rmst_of(x, self.last_time_)
@@ -115,8 +136,7 @@ class BlendedForest(SurvivalModel):
         return self._read(self._on_grid(x), times)
 
     def hazard_of(self, x: Floats, times: Floats) -> Floats:
-        survival = self.survival_of(x, times)
-        return np.abs(np.log(survival, out=survival), out=survival)
+        return _hazard(self.survival_of(x, times))
 
     def oob_risk_of(self, cause: int = 1) -> Floats:
         return self.risk_from(*self._oob_members())
@@ -227,3 +247,8 @@ class BlendedForest(SurvivalModel):
             state.array("scale", np.float64, steps.shape, low=0),
         )
         self._oob_figures = state.array("out_of_bag", np.float64, (len(_MEMBERS), 2), finite=False)
+
+
+def _hazard(survival: Floats) -> Floats:
+    """Turn survival into cumulative hazard, in place."""
+    return np.abs(np.log(survival, out=survival), out=survival)

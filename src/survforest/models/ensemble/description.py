@@ -28,8 +28,8 @@ def describe_forest(forest: Forest, rule: str) -> tuple[dict[str, Any], list[str
         "Leaves per tree": round(float(forest.leaf_counts_.mean()), 1),
     }
     notes = []
-    scored = zip(forest.oob_errors_, figures.standard_errors, forest.events_by_cause_, strict=True)
-    for cause, (error, spread, n_events) in zip(forest.causes_ or [""], scored, strict=True):
+    scored = zip(forest.oob_errors_, figures.standard_errors, strict=True)
+    for cause, (error, spread) in zip(forest.causes_ or [""], scored, strict=True):
         of_cause = f" for cause {cause}" if cause else ""
         facts[f"Out-of-bag error{of_cause}"] = describe_error(error, spread)
         if math.isnan(error):
@@ -39,7 +39,16 @@ def describe_forest(forest: Forest, rule: str) -> tuple[dict[str, Any], list[str
             f"earlier event{of_cause} {1 - error:.0%} of the time (Harrell's C = {1 - error:.3f}). "
             "Guessing gives 50%."
         )
-        if n_events < _STABLE_EVENTS:
+    return facts, notes + cautions_on(forest)
+
+
+def cautions_on(forest: Forest) -> list[str]:
+    """Return the notes on few events, gaps, and rows or trees that the error could not use."""
+    params, figures, notes = forest.params_, forest.figures_, []
+    scored = zip(forest.oob_errors_, forest.events_by_cause_, strict=True)
+    for cause, (error, n_events) in zip(forest.causes_ or [""], scored, strict=True):
+        if n_events < _STABLE_EVENTS and not math.isnan(error):
+            of_cause = f" for cause {cause}" if cause else ""
             notes.append(f"With under {_STABLE_EVENTS} events{of_cause}, the error is unstable.")
     if figures.rows_with_gaps:
         notes.append(f"{figures.rows_with_gaps:,} rows have gaps, which are imputed in the trees.")
@@ -50,7 +59,7 @@ def describe_forest(forest: Forest, rule: str) -> tuple[dict[str, Any], list[str
         )
     if unusable := int((~forest.usable_).sum()):
         notes.append(f"{unusable:,} trees drew no known time or status, and are not used.")
-    return facts, notes
+    return notes
 
 
 def describe_error(error: float, standard_error: float) -> str:
