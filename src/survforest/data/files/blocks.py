@@ -23,8 +23,10 @@ _Places = tuple[pd.Index, Bools]
 
 _MISSING = [marker + pad for marker in MISSING_TEXT for pad in ("", " ")]
 _LINE = re.compile(rb"[^\r\n]*\r?\n?")
-# Before 3.1, pandas by default gets the last digits of about one long number in three wrong.
-_EXACT = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
+# Before 3.1, pandas by default gets the last digits of about one long number in three wrong, and
+# drops the extra cells of a row that starts one of its own pieces.
+_OLDER_PANDAS = pd.__version__.startswith(("2.", "3.0."))
+_EXACT = {"float_precision": "round_trip", "low_memory": False} if _OLDER_PANDAS else {}
 
 
 class BlockParser:
