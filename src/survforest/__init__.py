@@ -18,8 +18,8 @@ _HOMES = {
     "ConditionalForest": "models.conditional",
     "TunedForest": "models.tuned",
     "BlendedForest": "models.blend",
-    "CoxPH": "models.cox",
-    "AFT": "models.aft",
+    "CoxPH": "models.regression.cox",
+    "AFT": "models.regression.aft",
     "KaplanMeier": "models.kaplan_meier",
     "load": "store.model_file",
     "save": "store.model_file",
@@ -61,14 +61,14 @@ if TYPE_CHECKING:
     from survforest.explain.stability import stability_band as stability_band
     from survforest.explain.structure import tree_table as tree_table
     from survforest.explain.structure import variable_use as variable_use
-    from survforest.models.aft import AFT as AFT
     from survforest.models.blend import BlendedForest as BlendedForest
     from survforest.models.conditional import ConditionalForest as ConditionalForest
-    from survforest.models.cox import CoxPH as CoxPH
     from survforest.models.fitting import fit as fit
     from survforest.models.forest import RandomSurvivalForest as RandomSurvivalForest
     from survforest.models.forest import rsf as rsf
     from survforest.models.kaplan_meier import KaplanMeier as KaplanMeier
+    from survforest.models.regression.aft import AFT as AFT
+    from survforest.models.regression.cox import CoxPH as CoxPH
     from survforest.models.tuned import TunedForest as TunedForest
     from survforest.report.writing import write_report as write_report
     from survforest.report.writing import write_validation as write_validation

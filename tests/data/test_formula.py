@@ -6,9 +6,9 @@ import pytest
 
 import survforest as sf
 from survforest.data.cohort import cohort_from_formula
-from survforest.data.expression import quote_name, spell
-from survforest.data.formula import build_formula
-from survforest.data.parser import parse_formula
+from survforest.data.formula.expression import quote_name, spell
+from survforest.data.formula.parser import parse_formula
+from survforest.data.formula.terms import build_formula
 from survforest.data.schema import Schema
 
 # colSums(m * seq_len(nrow(m))) for R's model.matrix on veteran, without its intercept.

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import survforest as sf
-from survforest.data.splines import place_knots
+from survforest.models.regression.splines import place_knots
 
 close = partial(np.testing.assert_allclose, rtol=1e-6, atol=1e-9)
 DISTRIBUTIONS = ["exponential", "weibull", "lognormal", "loglogistic"]

@@ -41,7 +41,7 @@ def impute(
         Write to this file in place of standard output.
     """
     import survforest as sf
-    from survforest.data.table import listing
+    from survforest.data.wording import listing
 
     check_output(output, data, text=True)
     estimator = parameters.build(model, cause=cause)

@@ -56,7 +56,7 @@ def predict(
         Write to this file in place of standard output.
     """
     from survforest.cli.prediction_rows import PredictionRows
-    from survforest.data.expression import number_text
+    from survforest.data.formula.expression import number_text
     from survforest.store.model_file import load
 
     check_output(output, model, data, text=True)

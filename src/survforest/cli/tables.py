@@ -111,17 +111,17 @@ class StudyOptions:
     file: FileOptions = FileOptions()
 
     def load(self, data: str, *, keep_all: bool = False) -> Study:
-        from survforest.data.expression import columns_of, quote_name
         from survforest.data.files import Request
-        from survforest.data.parser import parse_formula
-        from survforest.data.table import listing
+        from survforest.data.formula.expression import columns_of, quote_name
+        from survforest.data.formula.parser import parse_formula
+        from survforest.data.wording import listing
 
         formula = self._formula(data)
         if formula is None:
             (chunk,) = self.file.read(data, Request(only=()))
             raise InputError(
                 "Name the outcome with --time COLUMN and --status COLUMN, or give --formula. "
-                f"The columns are {listing(list(map(repr, chunk.names)), 30)}."
+                f"The columns are {listing(map(repr, chunk.names), 30)}."
             )
         formula = " - ".join([formula, *map(quote_name, self.drop)])
         named = [name for side in parse_formula(formula) for name in columns_of(side)]
@@ -131,7 +131,7 @@ class StudyOptions:
 
     def _formula(self, data: str) -> str | None:
         from survforest.data.datasets import EXAMPLE_FORMULAS
-        from survforest.data.formula import build_formula
+        from survforest.data.formula.terms import build_formula
 
         parts = ("time", "status", "event", "censored", "entry")
         given = [f"--{part}" for part in parts if getattr(self, part) is not None]

@@ -34,7 +34,7 @@ def tune(
     output
         Save the grid's scores as CSV.
     """
-    from survforest.models.tuned import fixed_seed
+    from survforest.data.settings import fixed_seed
 
     check_table_output(output, data)
     seed = fixed_seed(parameters.run.seed)

@@ -7,9 +7,9 @@ import pandas as pd
 
 from survforest.data.columns import Labels, Numbers
 from survforest.data.dates import spell_date
-from survforest.data.expression import quote_name
+from survforest.data.formula.expression import quote_name
 from survforest.data.levels import NUMBER, TRUTHS, case_clash, is_number, plain_text
-from survforest.data.table import listing, place
+from survforest.data.wording import counted, listing, place
 from survforest.errors import InputError
 
 # A number with a bound, a currency, a unit, commas or an odd minus: <0.5, $12, 12 mg, 1,200, (3).
@@ -35,7 +35,7 @@ def tally(labels: Labels) -> str:
     counts = labels.counts().tolist()
     shown = [name if is_number(name) else repr(name[:40]) for name in labels.names]
     pairs = zip(shown, counts, strict=True)
-    return listing([f"{name} ({count:,} row{'s' * (count != 1)})" for name, count in pairs], 10)
+    return listing([f"{name} ({counted(count, 'row')})" for name, count in pairs], 10)
 
 
 def never_occurs(value: str, column: str, labels: Labels) -> InputError:

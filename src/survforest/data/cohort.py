@@ -9,17 +9,18 @@ import pandas as pd
 
 from survforest.data.columns import Column, read_column
 from survforest.data.encoding import Encoded
-from survforest.data.evaluator import Evaluator
-from survforest.data.expression import columns_of
-from survforest.data.formula import Term, read_outcome_formula, read_terms
+from survforest.data.formula.evaluator import Evaluator
+from survforest.data.formula.expression import columns_of
+from survforest.data.formula.parser import parse_formula
+from survforest.data.formula.terms import Term, read_outcome_formula, read_terms
 from survforest.data.learning import learn_predictors
 from survforest.data.outcome import Outcome, as_outcome
-from survforest.data.parser import parse_formula
 from survforest.data.predictor import Predictor
 from survforest.data.response import evaluate_outcome, read_groups, read_weights
 from survforest.data.schema import Schema
 from survforest.data.status import refuse_overlaps
-from survforest.data.table import Table, listing
+from survforest.data.table import Table
+from survforest.data.wording import listing
 from survforest.dtypes import Array, Floats, Ints
 from survforest.errors import InputError
 
@@ -116,7 +117,7 @@ def outcome_to_score(schema: Schema, data: Any, y: Any, n_rows: int) -> Outcome:
     """Return the outcome of new rows, with the training causes' codes: `y`, or the table's own."""
     outcome = schema.encode_outcome(data) if y is None else as_outcome(y).with_causes(schema.causes)
     if outcome is None:
-        columns = listing(list(map(repr, schema.outcome_columns)))
+        columns = listing(map(repr, schema.outcome_columns))
         advice = f"It needs the columns {columns}, or else give" if columns else "Give"
         raise InputError(f"The table has no outcome to score against. {advice} y=sf.Surv(...).")
     _require_length(n_rows, len(outcome), "y")

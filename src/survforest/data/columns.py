@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from survforest.data.expression import number_text
+from survforest.data.formula.expression import number_text
 from survforest.dtypes import Array, Floats, Ints
 from survforest.errors import InputError
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from survforest.data.expression import quote_name
+from survforest.data.formula.expression import quote_name
 from survforest.errors import InputError
 
 _MONTH_NAMES = (

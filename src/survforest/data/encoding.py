@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from survforest.data.columns import Labels, quiet_floats
-from survforest.data.evaluator import DATE_READINGS, Evaluator
-from survforest.data.expression import Name, title
+from survforest.data.formula.evaluator import DATE_READINGS, Evaluator
+from survforest.data.formula.expression import Name, title
 from survforest.data.limits import require_memory
 from survforest.data.predictor import Predictor
-from survforest.data.table import listing
+from survforest.data.wording import listing
 from survforest.dtypes import Bools, Floats
 
 # A bare column of numbers goes by its name alone, which keeps tables of thousands quick.

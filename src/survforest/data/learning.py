@@ -10,8 +10,8 @@ import numpy as np
 from survforest.data import cells
 from survforest.data.columns import Labels, Numbers, Unit, as_labels
 from survforest.data.encoding import Source, fill_matrix
-from survforest.data.evaluator import Evaluator
-from survforest.data.expression import (
+from survforest.data.formula.evaluator import Evaluator
+from survforest.data.formula.expression import (
     Expression,
     Indicator,
     Name,
@@ -19,11 +19,11 @@ from survforest.data.expression import (
     quote_name,
     title,
 )
-from survforest.data.formula import MAX_PRODUCTS, Term, Variable, too_many_products
+from survforest.data.formula.terms import MAX_PRODUCTS, Term, Variable, too_many_products
 from survforest.data.levels import in_order, is_number, match_levels, merge_spellings
 from survforest.data.predictor import Kind, Predictor
 from survforest.data.profile import level_shares, moments, whole_columns
-from survforest.data.table import listing
+from survforest.data.wording import listing
 from survforest.dtypes import Floats, Ints
 from survforest.errors import InputError
 
@@ -248,7 +248,7 @@ class _Learner:
 
     def note_left_out(self) -> None:
         for reason, names in self.left_out.items():
-            note = f"Left out as {reason}: {listing(list(map(repr, names)), 20)}."
+            note = f"Left out as {reason}: {listing(map(repr, names), 20)}."
             self.evaluator.notes[note] = None
 
 

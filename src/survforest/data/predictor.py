@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survforest.data.columns import MICROSECONDS_A_DAY, Unit, cell_text
-from survforest.data.expression import Expression, Indicator, Name, Operation, columns_of
+from survforest.data.formula.expression import Expression, Indicator, Name, Operation, columns_of
 from survforest.data.levels import TRUTHS, is_number, match_levels
 from survforest.dtypes import Array, Floats
 

@@ -5,8 +5,8 @@ import pandas as pd
 
 from survforest.data import cells
 from survforest.data.columns import Column, Labels, Numbers
-from survforest.data.evaluator import Evaluator
-from survforest.data.expression import (
+from survforest.data.formula.evaluator import Evaluator
+from survforest.data.formula.expression import (
     Expression,
     Name,
     Number,
@@ -17,10 +17,10 @@ from survforest.data.expression import (
     title,
     walk,
 )
-from survforest.data.formula import OutcomeFormula
+from survforest.data.formula.terms import OutcomeFormula
 from survforest.data.levels import match_levels, word_key
 from survforest.data.outcome import Outcome, read_outcome
-from survforest.data.table import listing, place
+from survforest.data.wording import listing, place
 from survforest.dtypes import Floats, Ints
 from survforest.errors import InputError
 

@@ -8,13 +8,14 @@ from typing import Any
 from survforest import errors
 from survforest.data import schema_state
 from survforest.data.encoding import Encoded, Source, fill_matrix
-from survforest.data.evaluator import Evaluator
-from survforest.data.formula import OutcomeFormula
+from survforest.data.formula.evaluator import Evaluator
+from survforest.data.formula.terms import OutcomeFormula
 from survforest.data.outcome import Outcome
 from survforest.data.predictor import Predictor
 from survforest.data.response import evaluate_outcome, read_groups, read_weights
 from survforest.data.status import refuse_overlaps
-from survforest.data.table import Table, listing
+from survforest.data.table import Table
+from survforest.data.wording import listing
 from survforest.dtypes import Floats, Ints
 from survforest.errors import InputError
 
@@ -63,7 +64,7 @@ class Schema:
         table = self._table(frame)
         spellings = self._spellings(table, self.columns)
         if absent := [name for name, found in spellings.items() if found is None]:
-            others = f" It also needs {listing(list(map(repr, absent[1:])))}." if absent[1:] else ""
+            others = f" It also needs {listing(map(repr, absent[1:]))}." if absent[1:] else ""
             advice = f"The model needs it; an empty column stands for unknown values.{others}"
             raise table.absent(absent[0], advice, self._known)
         evaluator = Evaluator(table, "predict", self.readings, _found(spellings))

@@ -5,8 +5,8 @@ import sys
 from typing import TYPE_CHECKING, Any, get_args
 
 from survforest.data.columns import Unit
-from survforest.data.evaluator import LAST_DAY, READINGS
-from survforest.data.expression import (
+from survforest.data.formula.evaluator import LAST_DAY, READINGS
+from survforest.data.formula.expression import (
     FUNCTIONS,
     OPERATORS,
     Call,
@@ -17,8 +17,8 @@ from survforest.data.expression import (
     Operation,
     Text,
 )
-from survforest.data.formula import MAX_KNOTS, OutcomeFormula
-from survforest.data.parser import MAX_DEPTH, MAX_LENGTH
+from survforest.data.formula.parser import MAX_DEPTH, MAX_LENGTH
+from survforest.data.formula.terms import MAX_KNOTS, OutcomeFormula
 from survforest.data.predictor import Kind, Predictor
 from survforest.data.status import MAX_CAUSES
 from survforest.errors import InputError

@@ -5,9 +5,9 @@ import pandas as pd
 
 from survforest.data import cells
 from survforest.data.columns import Column, Labels, Numbers, as_labels
-from survforest.data.expression import number_text, quote_name, quote_value
+from survforest.data.formula.expression import number_text, quote_name, quote_value
 from survforest.data.levels import in_order, match_levels, merge_spellings
-from survforest.data.table import place
+from survforest.data.wording import place
 from survforest.dtypes import Floats, Ints, Ints32
 from survforest.errors import InputError
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from survforest.data.columns import Column, Unit, as_array, read_column
+from survforest.data.wording import listing
 from survforest.dtypes import Floats
 from survforest.errors import InputError
 
@@ -22,21 +23,6 @@ _UNIT_OF_TYPE: dict[type, Unit] = dict.fromkeys(
 # Numbers are copied a tile at a time, so that no second copy of the table ever exists.
 _TILE_ROWS = 1 << 15
 _TILE_CELLS = 1 << 21
-
-
-def place(index: pd.Index | None, row: int) -> str:
-    """Return how a message points to a row."""
-    if index is not None and index.name == "line":
-        return f"line {index[row]}"
-    label = row if index is None else index[row : row + 1].tolist()[0]
-    same = isinstance(label, int) and label == row
-    return f"row {row} (counting from 0{'' if same else f'; index {label!r}'})"
-
-
-def listing(items: Sequence[str], most: int = 8) -> str:
-    """Return the first items joined by commas, and a count of the rest."""
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more
 
 
 class Table:
@@ -110,7 +96,7 @@ class Table:
         hint = (
             f"Did you mean {free[near[0]]!r}?"
             if near
-            else f"Its columns are {listing(list(map(repr, self.names)), 20)}."
+            else f"Its columns are {listing(map(repr, self.names), 20)}."
         )
         return InputError(f"The table has no column {name[:100]!r}. {hint} {advice}".rstrip())
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from survforest.data.encoding import Encoded
-from survforest.data.expression import title
+from survforest.data.formula.expression import title
 from survforest.data.profile import level_shares, moments
-from survforest.models.summary import listed
+from survforest.data.wording import listing
 
 _LARGE_DIFFERENCE = 0.5  # standard deviations
 _MANY_MORE_GAPS = 0.25  # a share of the rows
@@ -57,7 +57,7 @@ def cohort_notes(table: pd.DataFrame) -> list[str]:
         "The new cohort has many more gaps in {}. The scores are those of a model that must do "
         "without those values.": table["predictor"][absent],
     }
-    return [text.format(listed(names.unique())) for text, names in sentences.items() if len(names)]
+    return [text.format(listing(names.unique())) for text, names in sentences.items() if len(names)]
 
 
 def _standardised(difference: float, summed_variance: float) -> float:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from survforest.data.cohort import Cohort, cohort_from_formula
 from survforest.data.limits import require_memory
+from survforest.data.settings import fixed_seed, one_of, whole_number
 from survforest.dtypes import Ints
 from survforest.errors import DataWarning, InputError, warn
 from survforest.evaluate.contenders import Contender
@@ -18,8 +19,6 @@ from survforest.evaluate.results import Comparison
 from survforest.evaluate.splits import RESAMPLINGS, Splits
 from survforest.evaluate.tables import assessment_tables, paired_differences
 from survforest.evaluate.tally import HeldOut, Sums, Tally
-from survforest.models.settings import one_of, whole_number
-from survforest.models.tuned import fixed_seed
 from survforest.parallel import Progress, batches_of, run_batches
 
 _DEFAULT_REPEATS = {"kfold": 5, "bootstrap": 100, "apparent": 1}

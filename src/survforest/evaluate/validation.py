@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from survforest.data.cohort import cohort_to_score
+from survforest.data.settings import fixed_seed, whole_number
 from survforest.dtypes import Floats, Ints
 from survforest.errors import InputError, warn
 from survforest.evaluate.cohorts import cohort_notes, cohort_table
@@ -20,8 +21,6 @@ from survforest.metrics.follow_up import FollowUp
 from survforest.metrics.paired import LEVEL
 from survforest.metrics.ranking import Concordance
 from survforest.models.base import SurvivalModel
-from survforest.models.settings import whole_number
-from survforest.models.tuned import fixed_seed
 from survforest.parallel import Progress, batches_of, run_batches
 
 _ROWS_PER_BATCH = 20_000

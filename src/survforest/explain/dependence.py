@@ -8,13 +8,13 @@ import pandas as pd
 
 from survforest.data.cohort import Cohort
 from survforest.data.schema import Schema
+from survforest.data.settings import whole_number
 from survforest.dtypes import Array, Bools, Floats
 from survforest.errors import InputError
 from survforest.explain.measures import Measure
 from survforest.explain.names import Names, cause_label, one_or_many
 from survforest.explain.smoothing import means_by_value, smooth, spread
 from survforest.explain.sources import column_values, recompute, tellers, tells_column
-from survforest.models.settings import whole_number
 from survforest.models.unwrap import forest_of, winner_of
 from survforest.parallel import batches_of, run_batches
 from survforest.trees.inspecting.grid import Grid, grid_sums

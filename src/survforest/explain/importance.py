@@ -11,12 +11,12 @@ from survforest.data.cohort import Cohort, cohort_to_score
 from survforest.data.limits import require_memory
 from survforest.data.outcome import cause_code
 from survforest.data.schema import Schema
+from survforest.data.settings import one_of, whole_number
 from survforest.errors import InputError
 from survforest.explain.disturbance import METHODS, Sets, importance_of
 from survforest.explain.names import Names, cause_label, one_or_many
 from survforest.explain.stability import REFITS, Halves
 from survforest.models.arguments import weight_per_row
-from survforest.models.settings import one_of, whole_number
 from survforest.models.unwrap import forest_of
 
 _MOST_PAIRED_BY_DEFAULT = 30

@@ -8,11 +8,19 @@ import numpy as np
 import pandas as pd
 
 from survforest.data.cohort import Cohort
-from survforest.data.expression import Expression, Name, Number, Operation, Text, columns_of, title
+from survforest.data.formula.expression import (
+    Expression,
+    Name,
+    Number,
+    Operation,
+    Text,
+    columns_of,
+    title,
+)
 from survforest.data.levels import is_number
 from survforest.data.outcome import Outcome
 from survforest.data.schema import Schema
-from survforest.data.table import listing
+from survforest.data.wording import listing
 from survforest.dtypes import Array, Bools, Floats, Ints
 from survforest.errors import warn
 from survforest.explain.sources import column_values, tellers, undo
@@ -141,7 +149,7 @@ def _own_table(forest: Forest, data: Any) -> tuple[pd.DataFrame, dict[Any, Bools
         unfilled += schema.outcome_columns
     if unfilled := [name for name in dict.fromkeys(unfilled) if gaps_of(table[labels[name]]).any()]:
         warn(
-            f"Gaps remain in {listing(list(map(repr, unfilled)))}: the forest has no values of "
+            f"Gaps remain in {listing(map(repr, unfilled))}: the forest has no values of "
             "these columns themselves. Use each as a term of its own to have it filled."
         )
     return table, filled

@@ -9,11 +9,11 @@ import numpy as np
 from survforest.curves.steps import restricted_mean
 from survforest.curves.times import one_time
 from survforest.data.outcome import cause_code
+from survforest.data.settings import one_of
 from survforest.dtypes import Floats, Ints32
 from survforest.errors import InputError
 from survforest.models.ensemble.out_of_bag import Forest
 from survforest.models.predictions import reduce_curves
-from survforest.models.settings import one_of
 from survforest.trees.reading.leaf_values import leaf_risks
 from survforest.trees.reading.mean_curves import SURVIVAL
 

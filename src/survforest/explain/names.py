@@ -6,7 +6,7 @@ from typing import Any
 
 from survforest.data.outcome import cause_code
 from survforest.data.schema import Schema
-from survforest.data.table import listing
+from survforest.data.wording import listing
 from survforest.errors import InputError
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from survforest.data.columns import Unit
-from survforest.data.evaluator import DATE_READINGS
-from survforest.data.expression import Call, Expression, Name, Number, Operation
+from survforest.data.formula.evaluator import DATE_READINGS
+from survforest.data.formula.expression import Call, Expression, Name, Number, Operation
 from survforest.data.predictor import Predictor
 from survforest.data.schema import Schema
 from survforest.dtypes import Array, Floats

@@ -15,12 +15,11 @@ import pandas as pd
 from survforest.data.cohort import Cohort
 from survforest.data.limits import require_memory
 from survforest.data.outcome import cause_code
+from survforest.data.settings import fixed_seed, real_number, whole_number
 from survforest.dtypes import Floats, Ints
 from survforest.errors import InputError
 from survforest.explain.disturbance import Sets, importance_of
 from survforest.explain.names import cause_label
-from survforest.models.settings import real_number, whole_number
-from survforest.models.tuned import fixed_seed
 from survforest.models.unwrap import forest_of, winner_of
 from survforest.parallel import Progress, batches_of, run_batches, thread_count
 

@@ -8,7 +8,7 @@ import numpy as np
 from survforest.curves.risk_sets import risk_sets, weight_at_risk
 from survforest.data.cohort import Cohort
 from survforest.data.outcome import Outcome, cause_code
-from survforest.data.table import listing
+from survforest.data.wording import listing
 from survforest.dtypes import Floats
 from survforest.errors import InputError, warn
 from survforest.metrics.logrank import logrank_test

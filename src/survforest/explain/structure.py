@@ -7,11 +7,11 @@ import pandas as pd
 
 from survforest.data.limits import require_memory
 from survforest.data.predictor import Predictor
-from survforest.data.table import listing
+from survforest.data.settings import whole_number
+from survforest.data.wording import listing
 from survforest.dtypes import Array, Ints
 from survforest.errors import InputError
 from survforest.models.ensemble.out_of_bag import Forest
-from survforest.models.settings import whole_number
 from survforest.models.unwrap import forest_of
 from survforest.trees.inspecting.depths import node_depths
 from survforest.trees.layout import LEAF, Nodes

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from survforest.data.columns import Labels, read_column
-from survforest.data.expression import number_text
+from survforest.data.formula.expression import number_text
 from survforest.dtypes import Array, Bools
 
 _DATE_FORMATS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y"}

@@ -11,13 +11,14 @@ from sklearn.base import BaseEstimator
 
 from survforest.data.cohort import Cohort, cohort_from_xy
 from survforest.data.schema import Schema
+from survforest.data.settings import one_of
+from survforest.data.wording import listing
 from survforest.dtypes import Array, Ints
 from survforest.errors import InputError
 from survforest.models.predictions import Predictions
 from survforest.models.rows import describe_left_out, usable_rows
-from survforest.models.settings import one_of
 from survforest.models.state import State, require
-from survforest.models.summary import Summary, listed
+from survforest.models.summary import Summary
 
 
 class SurvivalModel(Predictions, BaseEstimator):  # type: ignore[misc]
@@ -179,7 +180,7 @@ class SurvivalModel(Predictions, BaseEstimator):  # type: ignore[misc]
         data["Events"] = self.n_events_
         if self.causes_:
             counts = zip(self.causes_, self.events_by_cause_, strict=True)
-            data["Events by cause"] = listed((f"{cause}: {n:,}" for cause, n in counts), most=20)
+            data["Events by cause"] = listing((f"{cause}: {n:,}" for cause, n in counts), most=20)
         elif self.schema_.event_label:
             data["An event is"] = self.schema_.event_label
         data["Longest follow-up"] = self.last_time_

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from survforest.data.cohort import Cohort
+from survforest.data.settings import one_of, whole_number
 from survforest.dtypes import Floats, Ints32
 from survforest.errors import InputError
 from survforest.models.ensemble.base import Reader
@@ -13,7 +14,6 @@ from survforest.models.ensemble.description import describe_forest
 from survforest.models.ensemble.imputing import with_filled_predictors
 from survforest.models.ensemble.out_of_bag import Forest
 from survforest.models.fitting import fit
-from survforest.models.settings import one_of, whole_number
 from survforest.models.state import State
 from survforest.models.summary import Summary
 from survforest.parallel import Progress

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, ndtr
 
+from survforest.data.settings import real_number
 from survforest.dtypes import Array, Bools, Floats
-from survforest.models.settings import real_number
 
 
 def normal_quantile(level: float) -> float:

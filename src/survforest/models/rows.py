@@ -3,9 +3,9 @@
 import numpy as np
 
 from survforest.data.cohort import Cohort
+from survforest.data.wording import listing
 from survforest.dtypes import Bools
 from survforest.errors import InputError
-from survforest.models.summary import listed
 
 
 def usable_rows(
@@ -23,13 +23,13 @@ def usable_rows(
     if uses_predictors and (gaps := np.isnan(cohort.x)).any():
         reasons["no predictor values"] = empty = gaps.all(axis=1)
         if empty.any():  # by position, since a row's label may identify the patient
-            rows = listed(np.flatnonzero(empty))
+            rows = listing(np.flatnonzero(empty))
             notes.append(f"Rows with no predictor values, counting from 0: {rows}.")
         if na_action == "omit":
             reasons["a missing predictor"] = gaps.any(axis=1)
             counts = gaps.sum(axis=0)
             worst = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-            columns = listed(f"{cohort.schema.names[j]} ({counts[j]:,})" for j in worst)
+            columns = listing(f"{cohort.schema.names[j]} ({counts[j]:,})" for j in worst)
             notes.append(f"Only complete rows are used. Missing values: {columns}.")
 
     keep = np.ones(len(cohort), dtype=bool)

@@ -9,8 +9,6 @@ from typing import Any
 
 import pandas as pd
 
-from survforest.data.table import listing
-
 _WIDTH = 96
 
 
@@ -86,11 +84,6 @@ def format_table(table: pd.DataFrame) -> pd.DataFrame:
         for name, column in table.items()
     }
     return pd.DataFrame(cells, index=table.index).rename_axis(index=[None] * table.index.nlevels)
-
-
-def listed(names: Any, most: int = 8) -> str:
-    """Join names for a sentence, cutting a long list short."""
-    return listing([str(name) for name in names], most)
 
 
 def _wrapped(text: str, lead: str) -> str:

@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from survforest.data.settings import whole_number
 from survforest.errors import InputError
-from survforest.models.settings import whole_number
 
 _MOST_ROWS = 300
 

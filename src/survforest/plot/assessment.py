@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from survforest.curves.times import one_time
-from survforest.data.table import listing
+from survforest.data.settings import one_of
+from survforest.data.wording import listing
 from survforest.errors import InputError
 from survforest.evaluate.results import Assessment, Comparison
 from survforest.explain.names import one_or_many
-from survforest.models.settings import one_of
 from survforest.models.summary import format_interval
 from survforest.plot import style
 from survforest.plot.arguments import wrong_input

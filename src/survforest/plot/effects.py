@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
+from survforest.data.settings import whole_number
 from survforest.dtypes import Array
 from survforest.errors import InputError
 from survforest.explain.dependence import dependence as dependence_table
@@ -15,7 +16,6 @@ from survforest.explain.depth import minimal_depth
 from survforest.explain.names import one_or_many
 from survforest.explain.smoothing import spread
 from survforest.models.base import SurvivalModel
-from survforest.models.settings import whole_number
 from survforest.plot import style
 from survforest.plot.arguments import table_from
 from survforest.plot.marks import MOST_POINTS, patients

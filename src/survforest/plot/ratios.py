@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from survforest.explain.names import cause_label
-from survforest.models.aft import AFT
-from survforest.models.cox import CoxPH
+from survforest.models.regression.aft import AFT
+from survforest.models.regression.cox import CoxPH
 from survforest.plot import style
 from survforest.plot.arguments import row_limit, table_from, wrong_input
 from survforest.plot.text import for_cause, number, part_shown

@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from survforest.data.predictor import Predictor
-from survforest.data.table import listing
+from survforest.data.settings import whole_number
+from survforest.data.wording import counted, listing
 from survforest.errors import InputError
 from survforest.explain.structure import tree_table
-from survforest.models.settings import whole_number
 from survforest.models.unwrap import forest_of
 from survforest.plot import style
 from survforest.plot.text import number, plain, wrapped
@@ -71,7 +71,7 @@ def tree(
     ax.set(xlim=(-0.05, width / _LEVEL_INCHES), ylim=(len(tips) - 0.4, -0.9))
     ax.set_axis_off()
     part = f", from node {node}" if node else ""
-    leaves = _counted((table["leaf"] >= 0).sum(), "leaf", "leaves")
+    leaves = counted((table["leaf"] >= 0).sum(), "leaf", "leaves")
     style.title(ax, f"Tree {tree} ({leaves}){part}: {_counts(root.node)} in bag")
     return figure
 
@@ -140,8 +140,4 @@ def _draw(ax: Axes, branch: _Branch, free_rows: Iterator[int]) -> float:
 
 
 def _counts(node: Any) -> str:
-    return f"{_counted(node.size, 'row', 'rows')}, {_counted(node.events, 'event', 'events')}"
-
-
-def _counted(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
+    return f"{counted(node.size, 'row')}, {counted(node.events, 'event')}"

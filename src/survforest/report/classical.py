@@ -9,8 +9,8 @@ import pandas as pd
 
 from survforest.data.cohort import Cohort
 from survforest.errors import InputError
-from survforest.models.aft import AFT
-from survforest.models.cox import CoxPH
+from survforest.models.regression.aft import AFT
+from survforest.models.regression.cox import CoxPH
 from survforest.report.lineup import PARAMETRIC, count_coefficients, is_wide, refusal
 
 _LEVEL = 0.05

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from survforest.data.cohort import Cohort
+from survforest.data.settings import fixed_seed
 from survforest.errors import InputError
 from survforest.evaluate.comparison import compare_cohort
 from survforest.evaluate.plan import Plan
 from survforest.evaluate.results import Comparison
 from survforest.models.rows import usable_rows
-from survforest.models.tuned import fixed_seed
 from survforest.parallel import Progress
 from survforest.report.effort import Effort
 from survforest.report.lineup import Lineup

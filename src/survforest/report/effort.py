@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from survforest.data.settings import one_of, whole_number
 from survforest.evaluate.splits import RESAMPLINGS
-from survforest.models.settings import one_of, whole_number
 
 
 class _Tier(NamedTuple):

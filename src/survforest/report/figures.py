@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 
 from survforest import plot
 from survforest.evaluate.results import Assessment, Comparison
-from survforest.models.cox import CoxPH
+from survforest.models.regression.cox import CoxPH
 from survforest.models.tuned import TunedForest
 from survforest.plot import rankings, style
 from survforest.plot.text import part_shown, plain

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from survforest.data.cohort import Cohort
+from survforest.data.wording import listing
 from survforest.errors import InputError
-from survforest.models.aft import AFT
 from survforest.models.base import SurvivalModel
 from survforest.models.blend import BlendedForest
 from survforest.models.conditional import ConditionalForest
-from survforest.models.cox import CoxPH
 from survforest.models.forest import RandomSurvivalForest
 from survforest.models.kaplan_meier import KaplanMeier
-from survforest.models.summary import listed
+from survforest.models.regression.aft import AFT
+from survforest.models.regression.cox import CoxPH
 from survforest.models.tuned import TunedForest
 from survforest.report.effort import Effort
 
@@ -82,7 +82,7 @@ class Lineup:
         if only is not None:
             keys = [only] if isinstance(only, str) else list(only)
             if unknown := [key for key in keys if key not in NAMES]:
-                raise InputError(f"There is no model {unknown[0]!r}. Give {listed(NAMES, 20)}.")
+                raise InputError(f"There is no model {unknown[0]!r}. Give {listing(NAMES, 20)}.")
             if set(keys) <= {"km"}:
                 raise InputError("Name a model besides km, which is always in the comparison.")
             chosen = {names[key]: candidates[key].model for key in NAMES if key in ("km", *keys)}

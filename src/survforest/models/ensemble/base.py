@@ -8,6 +8,7 @@ import numpy as np
 
 from survforest.data.cohort import Cohort
 from survforest.data.limits import require_memory
+from survforest.data.settings import whole_number
 from survforest.dtypes import Array, Bools, Bytes, Floats, Ints, Ints32, Seeds
 from survforest.errors import InputError
 from survforest.models.base import SurvivalModel
@@ -19,7 +20,6 @@ from survforest.models.ensemble.plan import (
     require_room_for_trees,
 )
 from survforest.models.ensemble.storage import restore_leaves, restore_nodes, unordered_predictors
-from survforest.models.settings import whole_number
 from survforest.models.state import State, cohort_state, require, restore_cohort
 from survforest.parallel import Progress, batches_of, run_batches, thread_count
 from survforest.resampling import Sampler, spawn_seeds

@@ -10,10 +10,10 @@ import pandas as pd
 from survforest.data.cohort import Cohort
 from survforest.data.limits import require_memory
 from survforest.data.outcome import Outcome
+from survforest.data.settings import one_of, real_number, whole_number
+from survforest.data.wording import listing
 from survforest.dtypes import Floats
 from survforest.errors import InputError
-from survforest.models.settings import one_of, real_number, whole_number
-from survforest.models.summary import listed
 from survforest.resampling import SAMPLINGS, Sampler, make_sampler
 from survforest.trees.splitting.settings import CONDITIONAL, RANDOM, Settings
 
@@ -80,14 +80,14 @@ def plan_predictor_weights(given: Any, names: tuple[str, ...]) -> Floats | None:
         given = dict(given)
         if unknown := given.keys() - set(names):
             raise InputError(
-                f"predictor_weights names {listed(sorted(map(repr, unknown)))}, but the "
-                f"predictors are {listed(names, most=30)}."
+                f"predictor_weights names {listing(sorted(map(repr, unknown)))}, but the "
+                f"predictors are {listing(names, most=30)}."
             )
         given = [given.get(name, 1) for name in names]
     if np.ndim(given) != 1 or len(given) != len(names):
         raise InputError(
             f"predictor_weights needs one number for each of the {len(names):,} predictors "
-            f"({listed(names)}), or a dict from names to numbers."
+            f"({listing(names)}), or a dict from names to numbers."
         )
     pairs = zip(names, given, strict=True)
     weights = np.array([real_number(f"The weight of {name!r}", weight) for name, weight in pairs])

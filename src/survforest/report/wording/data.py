@@ -5,6 +5,7 @@ import math
 import pandas as pd
 
 from survforest.data.predictor import Predictor
+from survforest.data.wording import counted
 from survforest.models.rows import describe_left_out
 from survforest.report import figures
 from survforest.report.blocks import Block, Cell, Gallery, Notes, Picture, Row, Section, Table
@@ -15,7 +16,6 @@ from survforest.report.wording.voice import (
     NONE,
     Voice,
     capital,
-    counted,
     figure,
     joined,
     percent,

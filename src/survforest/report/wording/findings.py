@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from survforest.data.wording import counted
 from survforest.report.blocks import Answer, Cell
 from survforest.report.contest import count_patients
 from survforest.report.lineup import FORESTS, NAMES
@@ -13,7 +14,6 @@ from survforest.report.wording.scores import calibration_words, ranking_words, s
 from survforest.report.wording.voice import (
     Voice,
     capital,
-    counted,
     exact,
     figure,
     joined,

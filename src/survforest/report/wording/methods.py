@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 from survforest import __version__
-from survforest.models.cox import CoxPH
+from survforest.models.regression.cox import CoxPH
 from survforest.report.blocks import Block, Code, Section
 from survforest.report.lineup import FORESTS, NAMES, SplineCox
 from survforest.report.study import Study

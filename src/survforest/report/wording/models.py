@@ -2,18 +2,13 @@
 
 import pandas as pd
 
+from survforest.data.wording import counted
 from survforest.report import figures
 from survforest.report.blocks import Block, Cell, Gallery, Notes, Picture, Row, Section, Table
 from survforest.report.lineup import FORESTS, NAMES, PARAMETRIC
 from survforest.report.study import Study
 from survforest.report.wording import scores
-from survforest.report.wording.voice import (
-    Voice,
-    capital,
-    counted,
-    decimals,
-    the_model,
-)
+from survforest.report.wording.voice import Voice, capital, decimals, the_model
 
 _NO_PREDICTORS = "no predictors: the same curve for everyone"
 _DESCRIPTIONS = {

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from survforest.data.wording import counted
 from survforest.report import figures
 from survforest.report.blocks import (
     Block,
@@ -24,7 +25,6 @@ from survforest.report.wording.voice import (
     NONE,
     Voice,
     capital,
-    counted,
     decimals,
     joined,
     p_clause,

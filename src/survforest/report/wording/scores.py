@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from survforest.data.wording import counted
 from survforest.evaluate.results import Assessment
 from survforest.report import figures
 from survforest.report.blocks import Block, Caution, Cell, Gallery, Heading, Picture, Row, Table
@@ -12,7 +13,6 @@ from survforest.report.study import middle
 from survforest.report.wording.voice import (
     Voice,
     capital,
-    counted,
     decimals,
     estimate,
     fine_percent,

@@ -87,10 +87,6 @@ def inline(cell: Cell) -> str:
     return f"{cell.text} (95% interval {cell.detail})" if cell.detail else cell.text
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def joined(names: Iterable[Any], most: int = 6) -> str:
     """Return "a, b and c", cutting a long list short."""
     items = [str(name) for name in names]

@@ -5,8 +5,8 @@ Each step of an expression is a field of its own, so a long formula does not nes
 
 from collections.abc import Iterator, Sequence
 
-from survforest.data.evaluator import DATE_READINGS
-from survforest.data.expression import (
+from survforest.data.formula.evaluator import DATE_READINGS
+from survforest.data.formula.expression import (
     Call,
     Expression,
     Indicator,

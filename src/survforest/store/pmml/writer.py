@@ -12,7 +12,7 @@ import numpy as np
 
 import survforest
 from survforest.curves.times import checked_times
-from survforest.data.expression import number_text
+from survforest.data.formula.expression import number_text
 from survforest.dtypes import Floats
 from survforest.errors import InputError
 from survforest.models.forest import RandomSurvivalForest

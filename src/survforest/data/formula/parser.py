@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from survforest.data.expression import (
+from survforest.data.formula.expression import (
     BARE_NAME,
     COMPARISONS,
     CONSTANTS,

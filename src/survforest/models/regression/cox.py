@@ -15,15 +15,16 @@ from survforest.curves.proportional_hazards import drift_statistics, time_scale
 from survforest.curves.steps import StepCurve, step_widths
 from survforest.data.cohort import Cohort
 from survforest.data.limits import require_memory
+from survforest.data.settings import real_number
+from survforest.data.wording import listing
 from survforest.dtypes import Floats
 from survforest.errors import InputError
 from survforest.models.intervals import chi_square_table
 from survforest.models.predictions import reduce_curves
-from survforest.models.regression import Errors, Regression, sandwich
-from survforest.models.regression_state import Equation
-from survforest.models.settings import real_number
+from survforest.models.regression.inference import Errors, Regression, sandwich
+from survforest.models.regression.state import Equation
 from survforest.models.state import State
-from survforest.models.summary import Summary, format_p, format_value, listed
+from survforest.models.summary import Summary, format_p, format_value
 
 _RISK_STEPS = 1000  # more steps would add time, and nothing to the ranking
 _MEDIAN_HAZARD = np.log(2) - 2e-12  # with the allowance for rounding of `median_time`
@@ -129,7 +130,7 @@ class CoxPH(Regression):
                 if len(drifting := tests.index[:-1][tests["p"].iloc[:-1] < 0.05]):
                     notes.append(
                         f"The hazard ratio{suffix} may change with time (p < 0.05): "
-                        f"{listed(drifting)}. Read it as an average over follow-up."
+                        f"{listing(drifting)}. Read it as an average over follow-up."
                     )
         title = "Cause-specific Cox models" if self.causes_ else "Cox proportional hazards model"
         return self._summarise(title, facts, tables, notes)

@@ -9,13 +9,13 @@ import pandas as pd
 from survforest.curves.blas import one_blas_thread
 from survforest.data.cohort import Cohort
 from survforest.data.limits import require_memory
+from survforest.data.settings import one_of
 from survforest.dtypes import Floats
 from survforest.errors import InputError
-from survforest.models.aft_likelihood import TimeLikelihood
-from survforest.models.distributions import DISTRIBUTIONS, Distribution
-from survforest.models.regression import Regression, sandwich
-from survforest.models.regression_state import Equation
-from survforest.models.settings import one_of
+from survforest.models.regression.aft_likelihood import TimeLikelihood
+from survforest.models.regression.distributions import DISTRIBUTIONS, Distribution
+from survforest.models.regression.inference import Regression, sandwich
+from survforest.models.regression.state import Equation
 from survforest.models.state import State
 from survforest.models.summary import Summary, format_value
 from survforest.parallel import batches_of

@@ -8,7 +8,7 @@ import numpy as np
 
 from survforest.curves.newton import Optimum, Point, aliased_columns, maximise, weighted_gram
 from survforest.dtypes import Bools, Floats
-from survforest.models.distributions import DISTRIBUTIONS, Derivatives
+from survforest.models.regression.distributions import DISTRIBUTIONS, Derivatives
 
 
 class TimeLikelihood:

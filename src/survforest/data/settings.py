@@ -1,4 +1,4 @@
-"""Checks of a model's parameters. Each returns the value as a plain Python type."""
+"""Checks of the settings of a model or a call. Each returns the value as a plain Python type."""
 
 import math
 import numbers
@@ -36,6 +36,17 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} is {_shown(value)}. Choose from {', '.join(map(repr, choices))}.")
     return str(value)
+
+
+def fixed_seed(random_state: Any) -> int:
+    """Return a whole-number seed: the one given, or one drawn from a generator or the system."""
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(4), "little")
+    if random_state is None:
+        return int(np.random.SeedSequence().generate_state(1)[0])
+    if not isinstance(random_state, numbers.Integral) or int(random_state) < 0:
+        raise InputError(f"random_state is {random_state!r}. Give a whole number of at least 0.")
+    return int(random_state)
 
 
 def _is_number(value: Any) -> bool:

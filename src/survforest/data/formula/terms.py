@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from survforest.data.expression import (
+from survforest.data.formula.expression import (
     FUNCTIONS,
     Call,
     Expression,
@@ -18,7 +18,7 @@ from survforest.data.expression import (
     quote_value,
     spell,
 )
-from survforest.data.parser import DOT
+from survforest.data.formula.parser import DOT
 from survforest.data.table import Table
 from survforest.errors import InputError
 

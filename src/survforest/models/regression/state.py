@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from survforest.data.design import Design, Scaling
 from survforest.data.schema import Schema
 from survforest.dtypes import Bools, Floats
+from survforest.models.regression.design import Design, Scaling
 from survforest.models.state import Shape, State, require
 
 

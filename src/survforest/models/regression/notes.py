@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from survforest.data.design import Design
-from survforest.models.regression_state import Equation
-from survforest.models.summary import listed
+from survforest.data.wording import listing
+from survforest.models.regression.design import Design
+from survforest.models.regression.state import Equation
 
 _EVENTS_PER_COEFFICIENT = 10
 
@@ -31,9 +31,9 @@ def design_notes(design: Design) -> list[str]:
         elif predictor.knots is not None:
             notes.append(f"{name} has too few values for a spline, so it is a straight line.")
     if references:
-        notes.insert(0, f"Levels are compared with {listed(references, most=30)}.")
+        notes.insert(0, f"Levels are compared with {listing(references, most=30)}.")
     if absent:
-        notes.append(f"Dropped as aliased, because no row used has the level: {listed(absent)}.")
+        notes.append(f"Dropped as aliased, because no row used has the level: {listing(absent)}.")
     return notes
 
 
@@ -43,11 +43,11 @@ def equation_notes(design: Design, equation: Equation, n_events: int, suffix: st
     if equation.aliased.any():
         notes.append(
             f"Dropped as aliased{suffix}, being constant or a combination of earlier columns: "
-            f"{listed(names[equation.aliased])}."
+            f"{listing(names[equation.aliased])}."
         )
     if equation.infinite.any():
         notes.append(
-            f"Infinite coefficient{suffix}: {listed(names[equation.infinite])}. The fit keeps "
+            f"Infinite coefficient{suffix}: {listing(names[equation.infinite])}. The fit keeps "
             "improving as it grows, as when a group has no events, so it has no interval."
         )
     if not equation.converged:

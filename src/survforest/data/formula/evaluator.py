@@ -8,7 +8,7 @@ import numpy as np
 from survforest.data import cells
 from survforest.data.columns import Column, Labels, Numbers, Unit, as_labels
 from survforest.data.dates import read_dates
-from survforest.data.expression import (
+from survforest.data.formula.expression import (
     COMPARISONS,
     Call,
     Expression,
@@ -23,7 +23,8 @@ from survforest.data.expression import (
     title,
 )
 from survforest.data.levels import match_levels, merge_spellings
-from survforest.data.table import Table, place
+from survforest.data.table import Table
+from survforest.data.wording import place
 from survforest.dtypes import Array, Bools, Floats
 from survforest.errors import InputError
 

@@ -1,10 +1,5 @@
-"""A forest whose settings are chosen out of bag."""
+"""The tuned forest."""
 
-import itertools
-import math
-import numbers
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,22 +7,21 @@ import pandas as pd
 
 from survforest.data.cohort import Cohort
 from survforest.data.outcome import cause_code
-from survforest.dtypes import Bytes, Floats
+from survforest.data.settings import fixed_seed, one_of
+from survforest.dtypes import Floats
 from survforest.errors import InputError
 from survforest.metrics.arguments import refuse_entry
-from survforest.metrics.follow_up import FollowUp
-from survforest.metrics.horizon import TimeGrid, settle_horizon
-from survforest.metrics.paired import Score, mean_loss
-from survforest.metrics.ranking import share_concordant
+from survforest.metrics.horizon import settle_horizon
+from survforest.metrics.paired import Score
 from survforest.models.base import SurvivalModel
 from survforest.models.forest import RandomSurvivalForest
-from survforest.models.settings import one_of
 from survforest.models.state import State, require
-from survforest.models.summary import Summary, listed
+from survforest.models.summary import Summary
+from survforest.models.tuned.grid import cells_of
+from survforest.models.tuned.search import Search, grow_and_score
 from survforest.parallel import Progress, batches_of, cluster_for, run_batches, thread_count
 
 _METRICS = {"ibs": "integrated Brier score", "error": "error (1 − C)"}
-_LEAF_SIZES = (5, 10, 15, 20, 40)
 _SMALL_TABLE = 5_000  # up to this many rows, threads take whole cells and not shares of the trees
 
 
@@ -132,9 +126,8 @@ class TunedForest(SurvivalModel):
         winner, results = self._winner.summary(), self.results_
         scored = f"out-of-bag {_METRICS[self.params_['metric']]}"
         if self.causes_:
-            scored += (
-                f" for cause {self.causes_[cause_code(self.causes_, self.params_['cause']) - 1]}"
-            )
+            code = cause_code(self.causes_, self.params_["cause"])
+            scored += f" for cause {self.causes_[code - 1]}"
         if self.horizon_ is not None:
             scored += f", to time {self.horizon_:g}"
         chosen = ", ".join(f"{name}={value!r}" for name, value in self.best_params_.items())
@@ -197,14 +190,14 @@ class TunedForest(SurvivalModel):
             if getattr(self, name) is not None:
                 settings[name] = getattr(self, name)
         settings["random_state"] = fixed_seed(settings["random_state"])
-        cells = _cells(self.grid, settings, len(cohort.schema.names))
+        cells = cells_of(self.grid, settings, len(cohort.schema.names))
         cause = cause_code(self.causes_, self.cause)
-        search = _Search(type(template), settings, cells, cohort, cause, self.horizon_)
+        search = Search(type(template), settings, cells, cohort, cause, self.horizon_)
         by_cell = len(cohort) <= _SMALL_TABLE and 2 * thread_count(settings["n_jobs"]) <= len(cells)
         by_cell |= cluster_for(settings["n_jobs"]) is not None  # so that the table is sent once
         scores: list[Score] = []
         for forest, score in run_batches(
-            _grow_and_score,
+            grow_and_score,
             search,
             batches_of(len(cells), 1),
             n_jobs=settings["n_jobs"] if by_cell else 1,
@@ -250,104 +243,5 @@ class TunedForest(SurvivalModel):
         self.best_forest_ = forest
 
 
-def fixed_seed(random_state: Any) -> int:
-    """Return a whole-number seed: the one given, or one drawn from a generator or the system."""
-    if isinstance(random_state, np.random.RandomState | np.random.Generator):
-        return int.from_bytes(random_state.bytes(4), "little")
-    if random_state is None:
-        return int(np.random.SeedSequence().generate_state(1)[0])
-    if not isinstance(random_state, numbers.Integral) or int(random_state) < 0:
-        raise InputError(f"random_state is {random_state!r}. Give a whole number of at least 0.")
-    return int(random_state)
-
-
-@dataclass(frozen=True)
-class _Search:
-    kind: type[Any]
-    settings: dict[str, Any]
-    cells: list[dict[str, Any]]
-    cohort: Cohort
-    cause: int
-    horizon: float | None  # None scores by error
-    left_out: dict[tuple[Any, ...], Bytes] = field(default_factory=dict)  # see _share_left_out
-
-
-def _grow_and_score(search: _Search, batch: range) -> tuple[Any, Score]:
-    cell = search.cells[batch.start]
-    forest = search.kind(**{**search.settings, **cell}).fit_cohort(search.cohort)
-    _share_left_out(forest, search.left_out)
-    if search.horizon is None:
-        score = _oob_error(forest, search.cause)
-    else:
-        score = _oob_ibs(forest, search.cause, search.horizon)
-    if math.isnan(score.value):
-        raise InputError(
-            f"The cell {cell} leaves too few rows out of bag to be scored. Use more trees, and "
-            'sampling="bootstrap" or "subsample".'
-        )
-    return forest, score
-
-
-def _share_left_out(forest: Any, known: dict[tuple[Any, ...], Bytes]) -> None:
-    """Cells have one seed, so those that sample alike leave the same rows out of each tree."""
-    how = forest.params_["sampling"], forest.params_["sample_fraction"]
-    key = (*how, forest.n_samples_, forest.usable_.tobytes())
-    if key not in known:
-        known[key] = forest.out_of_bag_bits_
-    forest.out_of_bag_bits_ = known[key]
-
-
-def _oob_error(forest: Any, cause: int) -> Score:
-    pairs = forest.scorer(cause)
-    concordance = share_concordant(*pairs.counts_by_row(forest.oob_risk_of(cause)))
-    return Score(1 - concordance.value, -concordance.influence)
-
-
-def _oob_ibs(forest: Any, cause: int, horizon: float) -> Score:
-    rows: Cohort = forest.cohort_
-    known = rows.outcome.known
-    outcome = rows.outcome.take(known)
-    times, shares = TimeGrid.covering(outcome, horizon)
-    if outcome.causes:
-        survival = 1 - forest.oob_incidence_of(times, cause)
-    else:
-        survival = forest.oob_survival_of(times)
-    survival = survival if known.all() else survival[known]
-    weights = None if rows.weights is None else rows.weights[known]
-    losses = np.full(len(rows), np.nan)
-    losses[known] = FollowUp.of(outcome, times, weights, cause).brier(survival, shares)[1]
-    losses[np.flatnonzero(known)[np.isnan(survival[:, 0])]] = np.nan  # in every tree's sample
-    return mean_loss(losses, rows.weights)
-
-
 def _is_forest(model: Any) -> bool:
     return isinstance(model, SurvivalModel) and hasattr(type(model), "oob_survival_of")
-
-
-def _cells(grid: Any, settings: Mapping[str, Any], n_predictors: int) -> list[dict[str, Any]]:
-    """Spell out the grid. A setting that only some of its parts vary is filled in for the rest."""
-    if grid is None:
-        usual = max(1, math.isqrt(n_predictors))
-        tries = {max(1, usual // 2), usual, max(1, min(2 * usual, n_predictors))}
-        grid = {"mtry": sorted(tries), "min_leaf_rows": _LEAF_SIZES}
-    parts = grid if isinstance(grid, list | tuple) else [grid]
-    if not parts or not all(isinstance(part, Mapping) and part for part in parts):
-        raise InputError(
-            f'grid is {repr(grid)[:80]}. Give values by parameter, such as {{"mtry": [2, 4]}}.'
-        )
-    tunable = [name for name in settings if name not in ("random_state", "n_jobs", "progress")]
-    names = list(dict.fromkeys(name for part in parts for name in part))
-    if unknown := [name for name in names if name not in tunable]:
-        raise InputError(f"The grid cannot vary {unknown[0]!r}. Choose from {listed(tunable, 30)}.")
-    cells: list[dict[str, Any]] = []
-    for part in parts:
-        choices = [_choices(name, part.get(name, [settings[name]])) for name in names]
-        cells += [dict(zip(names, cell, strict=True)) for cell in itertools.product(*choices)]
-    return cells
-
-
-def _choices(name: str, values: Any) -> list[Any]:
-    choices = list(values) if np.iterable(values) and not isinstance(values, str | Mapping) else []
-    if not choices:
-        raise InputError(f"The grid gives {name} as {repr(values)[:80]}. Give a list of values.")
-    return [value.tolist() if hasattr(value, "tolist") else value for value in choices]

@@ -1,0 +1,1 @@
+"""Cox's model and the parametric models."""

@@ -1,0 +1,132 @@
+"""What Cox and the parametric models share: a design and its coefficients."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survforest.data.cohort import Cohort
+from survforest.data.encoding import Encoded
+from survforest.data.outcome import cause_code
+from survforest.data.wording import listing
+from survforest.dtypes import Bools, Floats
+from survforest.errors import InputError, warn
+from survforest.models.base import SurvivalModel
+from survforest.models.regression.design import Design, Scaling
+from survforest.models.regression.state import Equation
+from survforest.parallel import batches_of
+
+_BLOCK_CELLS = 1 << 18
+_MANY_COLUMNS = 500
+
+
+class LinearModel(SurvivalModel):
+    """A model with one linear predictor for each cause."""
+
+    na_actions = ("omit", "impute")
+
+    design_: Design
+    scaling_: Scaling
+    equations_: list[Equation]
+
+    @property
+    def coef_(self) -> pd.Series:
+        """Coefficients by column, without the aliased ones. With causes: by cause and column."""
+        self.check_fitted()
+        return self._by_column([equation.coef for equation in self.equations_], "coef")
+
+    @property
+    def aliased_(self) -> list[str]:
+        """The columns dropped because they are constant or follow from earlier ones."""
+        self.check_fitted()
+        return self._named(np.any([equation.aliased for equation in self.equations_], axis=0))
+
+    @property
+    def infinite_(self) -> list[str]:
+        """The columns whose coefficient runs to infinity."""
+        self.check_fitted()
+        return self._named(np.any([equation.infinite for equation in self.equations_], axis=0))
+
+    @property
+    def converged_(self) -> bool:
+        self.check_fitted()
+        return all(equation.converged for equation in self.equations_)
+
+    @property
+    def loglik_(self) -> float:
+        self.check_fitted()
+        return sum(equation.loglik for equation in self.equations_)
+
+    @property
+    def df_(self) -> float:
+        """The number of parameters estimated. Under a penalty, their effective number."""
+        self.check_fitted()
+        return sum(equation.df for equation in self.equations_)
+
+    @property
+    def aic_(self) -> float:
+        return 2 * self.df_ - 2 * self.loglik_
+
+    def survival_of(self, x: Floats, times: Floats) -> Floats:
+        logs = self.log_survival_of(x, times)
+        return np.exp(logs, out=logs)
+
+    def _learn_design(self, cohort: Cohort, penalised: bool = False) -> Floats:
+        """Learn the design and return the standardised training matrix."""
+        self._cohort = cohort
+        self.design_ = Design.learn(cohort.x, cohort.schema.predictors)
+        width = self.design_.source.size
+        if width > max(_MANY_COLUMNS, self.n_events_ / 10) and not penalised:
+            widest = self.schema_.names[np.bincount(self.design_.source).argmax()]
+            has_levels = width > 2 * len(self.schema_.names)
+            raise InputError(
+                f"{type(self).__name__} cannot estimate {width:,} coefficients from "
+                f"{self.n_events_:,} events. "
+                + (f"Merge the levels of {widest!r}" if has_levels else "Leave out predictors")
+                + ", or use CoxPH(penalty=...) or a forest."
+            )
+        matrix = self.design_.matrix(cohort.x)
+        self.scaling_ = Scaling.learn(matrix)
+        return self.scaling_.standardise(matrix)
+
+    def _linear(self, x: Floats) -> Floats:
+        """Return equations × rows of the linear predictor, which is 0 at the training means."""
+        linear = np.empty((len(self.equations_), len(x)))
+        for block in batches_of(len(x), _BLOCK_CELLS // max(1, self.design_.source.size)):
+            rows = slice(block.start, block.stop)
+            z = self.scaling_.standardise(self.design_.matrix(x[rows]))
+            for which, equation in enumerate(self.equations_):
+                # A matrix product would round a row differently in different batches.
+                linear[which, rows] = (z * equation.coef).sum(axis=1)
+        return linear
+
+    def _encode(self, X: Any) -> Encoded:
+        rows = super()._encode(X)
+        found = []
+        for position in self.design_.levels:
+            predictor = self.design_.predictors[position]
+            absent = np.flatnonzero(self.design_.absent_levels(position))
+            for code in absent[np.isin(absent, rows.x[:, position])]:
+                found.append(f"{predictor.levels[code]!r} in {predictor.name!r}")
+        if found:
+            warn(f"No row used in the fit had {listing(found)}. Treated as missing.")
+        return rows
+
+    def _equation_of(self, cause: Any) -> int:
+        self.check_fitted()
+        return cause_code(self.causes_, cause) - 1
+
+    def _term_widths(self, counted: Bools) -> Any:
+        return np.bincount(self.design_.term_of_column[counted], minlength=len(self.design_.terms))
+
+    def _named(self, chosen: Any) -> list[str]:
+        return [self.design_.names[column] for column in np.flatnonzero(chosen)]
+
+    def _by_column(self, standardised: list[Floats], name: str) -> pd.Series:
+        parts = []
+        for values, equation in zip(standardised, self.equations_, strict=True):
+            kept = ~equation.aliased
+            parts.append(
+                pd.Series((values / self.scaling_.scale)[kept], self._named(kept), name=name)
+            )
+        return pd.concat(parts, keys=self.causes_) if self.causes_ else parts[0]

@@ -1,0 +1,5 @@
+"""A forest whose settings are chosen out of bag."""
+
+from survforest.models.tuned.model import TunedForest
+
+__all__ = ["TunedForest"]

@@ -1,0 +1,44 @@
+"""From the grid that a user gives to its cells."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from survforest.data.wording import listing
+from survforest.errors import InputError
+
+_LEAF_SIZES = (5, 10, 15, 20, 40)
+
+
+def cells_of(grid: Any, settings: Mapping[str, Any], n_predictors: int) -> list[dict[str, Any]]:
+    """Spell out the grid. A setting that only some of its parts vary is filled in for the rest."""
+    if grid is None:
+        usual = max(1, math.isqrt(n_predictors))
+        tries = {max(1, usual // 2), usual, max(1, min(2 * usual, n_predictors))}
+        grid = {"mtry": sorted(tries), "min_leaf_rows": _LEAF_SIZES}
+    parts = grid if isinstance(grid, list | tuple) else [grid]
+    if not parts or not all(isinstance(part, Mapping) and part for part in parts):
+        raise InputError(
+            f'grid is {repr(grid)[:80]}. Give values by parameter, such as {{"mtry": [2, 4]}}.'
+        )
+    tunable = [name for name in settings if name not in ("random_state", "n_jobs", "progress")]
+    names = list(dict.fromkeys(name for part in parts for name in part))
+    if unknown := [name for name in names if name not in tunable]:
+        raise InputError(
+            f"The grid cannot vary {unknown[0]!r}. Choose from {listing(tunable, 30)}."
+        )
+    cells: list[dict[str, Any]] = []
+    for part in parts:
+        choices = [_choices(name, part.get(name, [settings[name]])) for name in names]
+        cells += [dict(zip(names, cell, strict=True)) for cell in itertools.product(*choices)]
+    return cells
+
+
+def _choices(name: str, values: Any) -> list[Any]:
+    choices = list(values) if np.iterable(values) and not isinstance(values, str | Mapping) else []
+    if not choices:
+        raise InputError(f"The grid gives {name} as {repr(values)[:80]}. Give a list of values.")
+    return [value.tolist() if hasattr(value, "tolist") else value for value in choices]

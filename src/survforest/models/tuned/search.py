@@ -1,0 +1,76 @@
+"""Growing the forest of one cell, and scoring it out of bag."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from survforest.data.cohort import Cohort
+from survforest.dtypes import Bytes
+from survforest.errors import InputError
+from survforest.metrics.follow_up import FollowUp
+from survforest.metrics.horizon import TimeGrid
+from survforest.metrics.paired import Score, mean_loss
+from survforest.metrics.ranking import share_concordant
+
+
+@dataclass(frozen=True)
+class Search:
+    """What every cell shares."""
+
+    kind: type[Any]
+    settings: dict[str, Any]
+    cells: list[dict[str, Any]]
+    cohort: Cohort
+    cause: int
+    horizon: float | None  # None scores by error
+    left_out: dict[tuple[Any, ...], Bytes] = field(default_factory=dict)  # see _share_left_out
+
+
+def grow_and_score(search: Search, batch: range) -> tuple[Any, Score]:
+    cell = search.cells[batch.start]
+    forest = search.kind(**{**search.settings, **cell}).fit_cohort(search.cohort)
+    _share_left_out(forest, search.left_out)
+    if search.horizon is None:
+        score = _oob_error(forest, search.cause)
+    else:
+        score = _oob_ibs(forest, search.cause, search.horizon)
+    if math.isnan(score.value):
+        raise InputError(
+            f"The cell {cell} leaves too few rows out of bag to be scored. Use more trees, and "
+            'sampling="bootstrap" or "subsample".'
+        )
+    return forest, score
+
+
+def _share_left_out(forest: Any, known: dict[tuple[Any, ...], Bytes]) -> None:
+    """Cells have one seed, so those that sample alike leave the same rows out of each tree."""
+    how = forest.params_["sampling"], forest.params_["sample_fraction"]
+    key = (*how, forest.n_samples_, forest.usable_.tobytes())
+    if key not in known:
+        known[key] = forest.out_of_bag_bits_
+    forest.out_of_bag_bits_ = known[key]
+
+
+def _oob_error(forest: Any, cause: int) -> Score:
+    pairs = forest.scorer(cause)
+    concordance = share_concordant(*pairs.counts_by_row(forest.oob_risk_of(cause)))
+    return Score(1 - concordance.value, -concordance.influence)
+
+
+def _oob_ibs(forest: Any, cause: int, horizon: float) -> Score:
+    rows: Cohort = forest.cohort_
+    known = rows.outcome.known
+    outcome = rows.outcome.take(known)
+    times, shares = TimeGrid.covering(outcome, horizon)
+    if outcome.causes:
+        survival = 1 - forest.oob_incidence_of(times, cause)
+    else:
+        survival = forest.oob_survival_of(times)
+    survival = survival if known.all() else survival[known]
+    weights = None if rows.weights is None else rows.weights[known]
+    losses = np.full(len(rows), np.nan)
+    losses[known] = FollowUp.of(outcome, times, weights, cause).brier(survival, shares)[1]
+    losses[np.flatnonzero(known)[np.isnan(survival[:, 0])]] = np.nan  # in every tree's sample
+    return mean_loss(losses, rows.weights)
