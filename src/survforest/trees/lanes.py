@@ -159,6 +159,16 @@ def greatest(typing: Any, integers: Any) -> Any:
 
 
 @_operation
+def is_above(typing: Any, integers: Any, bounds: Any) -> Any:
+    """Return 1 in the lanes that are above their bound, and 0 in the others."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.zext(builder.icmp_signed(">", *args), args[0].type)
+
+    return integers(integers, integers), generate
+
+
+@_operation
 def all_at_least(typing: Any, integers: Any, floors: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         short = builder.bitcast(builder.icmp_signed("<", *args), ir.IntType(LANES))

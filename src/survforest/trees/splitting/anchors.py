@@ -8,7 +8,7 @@ import numpy as np
 
 from survforest.dtypes import Array, Floats, Ints32
 from survforest.jit import subkernel
-from survforest.trees.lanes import LANES, lane, maximum, minimum, splat, to_float32, with_lane
+from survforest.trees.lanes import LANES, is_above, lane, splat, to_float32, with_lane
 
 _ANCHORS = 2 * LANES
 
@@ -30,7 +30,7 @@ def fill_floors(
     for index in range(items.size):
         slack[np.uint32(bucket_of[index])] += items[index].weight * linear[time_of[index]]
 
-    zero, one = splat(np.int32(0)), splat(np.int32(1))
+    zero = splat(np.int32(0))
     n_times = time_of[items.size - 1]
     n_anchors = LANES if n_buckets <= LANES + 1 else _ANCHORS
     for first in range(0, n_anchors, LANES):
@@ -42,7 +42,7 @@ def fill_floors(
         for time in range(n_times, 0, -1):
             while index >= 0 and time_of[index] == time:
                 weight = splat(items[index].weight)
-                left = left + weight * minimum(maximum(ends - splat(bucket_of[index]), zero), one)
+                left = left + weight * is_above(ends, splat(bucket_of[index]))
                 both, index = both + weight, index - 1
             c = splat(np.float32(paired[time] - paired[time - 1]))
             v = v + c * to_float32(left) * to_float32(both - left)

@@ -14,6 +14,7 @@ from survforest.resampling import bits_at, draw_into_place, first_above, next_bi
 from survforest.trees.lanes import (
     LANES,
     greatest,
+    is_above,
     least,
     load,
     maximum,
@@ -30,13 +31,13 @@ _DIVISIONS_WANTED = 128  # more would give a factor of many levels more chances 
 
 class Distinct(NamedTuple):
     values: Ints32  # a node's distinct keys
-    seen: Bools  # by key; all False between calls
+    seen: Bools  # by key, with a last place for MISSING; all False between calls
     number: Ints32  # by key: its place in `values`
 
 
 def make_distinct(n_items: int, n_keys: int) -> Distinct:
     values = np.empty(n_items + 1, np.int32)
-    return Distinct(values, np.zeros(n_keys, np.bool_), np.empty(n_keys, np.int32))
+    return Distinct(values, np.zeros(n_keys + 1, np.bool_), np.empty(n_keys, np.int32))
 
 
 @inlined
@@ -83,14 +84,15 @@ def fill_gaps(
 def list_distinct(keys: Ints32, count: int, skipped: int, distinct: Distinct) -> int:
     """List the keys other than `skipped` in order of first appearance, and count them."""
     values, seen, _ = distinct
-    n_distinct = 0
+    n_distinct, seen[skipped] = 0, True
     for index in range(count):
         key = np.uint32(keys[index])
         values[n_distinct] = key
-        n_distinct += (not seen[key]) & (key != skipped)
+        n_distinct += np.uint8(seen[key]) ^ 1
         seen[key] = True
-    for index in range(count):
-        seen[np.uint32(keys[index])] = False
+    seen[skipped] = False
+    for index in range(n_distinct):
+        seen[np.uint32(values[index])] = False
     return n_distinct
 
 
@@ -104,11 +106,11 @@ def thin_cuts(
         return False
     for place in range(most):
         draw_into_place(distinct.values, place, n_cuts, stream)
-    zero, one = splat(np.int32(0)), splat(np.int32(1))
+    zero = splat(np.int32(0))
     for start in range(0, count, LANES):
         own, bins = load(keys, start), zero
         for place in range(most):
-            bins = bins + minimum(maximum(own - splat(distinct.values[place]), zero), one)
+            bins = bins + is_above(own, splat(distinct.values[place]))
         store(keys, start, bins)
     return True
 

@@ -106,8 +106,10 @@ def _score_stretch(
         u = v = first_term = base_weight = base_paired = 0.0
         for index in range(items.size):
             key, time = keys[index], terms.time_of[index]
-            member[count], sums[4 * count], sums[4 * count + 1] = index, base_weight, base_paired
-            count += (base_key < key) & (key <= last_key)
+            if base_key < last_key:
+                member[count] = index
+                sums[4 * count], sums[4 * count + 1] = base_weight, base_paired
+                count += (base_key < key) & (key <= last_key)
             drawn = pick(key <= base_key, items[index].weight, 0)
             weight = float(drawn)
             u += residual[index] * min(abs(weight), 1.0)

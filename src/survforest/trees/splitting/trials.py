@@ -96,7 +96,8 @@ def propose(
     elif n_levels:
         random_order_keys(level_of, count, n_levels, stream, search.distinct.number, keys)
     low, high, most = candidate.low, candidate.high, settings.nsplit
-    if 0 < most < high - low and thin_cuts(keys, count, high, most, search.distinct, stream):
+    most_cuts = min(high - low, count - 1)
+    if 0 < most < most_cuts and thin_cuts(keys, count, high, most, search.distinct, stream):
         return 0, most
     return low, high
 
