@@ -11,8 +11,7 @@ from distributed import Client, LocalCluster
 
 import survforest as sf
 from survforest.parallel import batches_of, run_batches
-
-FORMULA = "Surv(time, status) ~ ."
+from tests.tables import EVERY_COLUMN
 
 
 @pytest.fixture(scope="module")
@@ -31,9 +30,9 @@ def test_trees_cells_and_repeats_run_on_the_workers(client, veteran):
     tuned = sf.TunedForest(forest, {"mtry": [1, 3]}, random_state=1)
     models = {"forest": forest, "cox": sf.CoxPH()}
     for study in (
-        lambda: sf.fit(forest, FORMULA, veteran).oob_survival(),
-        lambda: sf.fit(tuned, FORMULA, veteran).results_,
-        lambda: sf.compare(models, FORMULA, veteran, folds=3, repeats=1, random_state=1).table,
+        lambda: sf.fit(forest, EVERY_COLUMN, veteran).oob_survival(),
+        lambda: sf.fit(tuned, EVERY_COLUMN, veteran).results_,
+        lambda: sf.compare(models, EVERY_COLUMN, veteran, folds=3, repeats=1, random_state=1).table,
     ):
         local, before = study(), tasks_run(client)
         with joblib.parallel_config(backend="dask"):
@@ -59,9 +58,12 @@ def test_each_worker_unpacks_the_table_once(client):
 
     table = Table()
     table.rows = np.arange(1000)
+    copies = set()
     with joblib.parallel_config(backend="dask"):
         batches = batches_of(40, 1)
-        copies = set(run_batches(lambda own, _: own.copy, table, batches, n_jobs=-1, portable=True))
+        for copy in run_batches(lambda own, _: own.copy, table, batches, n_jobs=-1, portable=True):
+            copies.add(copy)
+            client.amm.run_once()  # Dask's sweep for spare copies, which runs every few seconds
     assert len(copies) == len({process for process, _ in copies})
     assert os.getpid() not in dict(copies)
 

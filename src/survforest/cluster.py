@@ -60,6 +60,10 @@ def on_cluster(
 
 def _submit(client: Any, parcel: _Parcel, batches: Sequence[range]) -> Iterator[Any]:
     sent = client.scatter(parcel, broadcast=True, hash=False)
+    # Dask frees a copy that no task is waiting for, and a briefly idle worker would then fetch it
+    # again. So each copy gets a task that can never start.
+    never = {"resources": {"survforest placeholder": 1}, "pure": False}
+    holds = [client.submit(id, sent, **never) for _ in client.nthreads()]
     most = _IN_FLIGHT_PER_THREAD * cluster_threads(client)
     in_flight: deque[Any] = deque()
     try:
@@ -70,7 +74,7 @@ def _submit(client: Any, parcel: _Parcel, batches: Sequence[range]) -> Iterator[
         while in_flight:
             yield in_flight.popleft().result()
     finally:
-        client.cancel([sent, *in_flight])
+        client.cancel([sent, *holds, *in_flight])
 
 
 def _run(parcel: _Parcel, start: int, stop: int) -> Any:

@@ -94,7 +94,7 @@ def test_one_cause_or_early_entry_gives_the_plain_trees():
 
 def test_level_lists_outgrow_their_first_buffer():
     rng = np.random.default_rng(0)
-    X = pd.DataFrame({"site": pd.Categorical(np.arange(600) % 590)})
+    X = pd.DataFrame({"site": pd.Categorical(np.arange(600) % 300)})
     forest = forest_with("random", min_leaf_rows=1, sampling="none", random_state=0)
     forest.fit(X, sf.Surv(rng.random(600), np.ones(600)))
     assert forest.nodes_.levels.size > 2 * len(X)
