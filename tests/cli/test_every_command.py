@@ -9,6 +9,7 @@ import pytest
 
 from survforest.cli import run
 from survforest.cli.app import COMMANDS
+from tests.tables import with_cell
 
 OUTCOME = ["--time", "time", "--status", "status"]
 FOREST = ["--ntree", 8, "--seed", 1]
@@ -48,12 +49,6 @@ def old_output(name):
 
 def write(table, **options):
     table.to_csv("t", index=False, **options)
-
-
-def with_cell(table, column, value):
-    changed = table.astype({column: object})
-    changed.loc[5, column] = value  # line 7 of the file
-    return changed
 
 
 def untidy(table):

@@ -4,14 +4,14 @@ import pandas as pd
 import pytest
 
 import survforest as sf
+from tests.tables import PBC_DEATH
 
-PBC = "Surv(time, status == 2) ~ . - id"
 QUICK = ("example:pbc", "--ntree", 20, "--seed", 1)
 
 
 @pytest.fixture
 def forest(pbc):
-    return sf.rsf(PBC, pbc, ntree=20, random_state=1)
+    return sf.rsf(PBC_DEATH, pbc, ntree=20, random_state=1)
 
 
 def test_importance_writes_the_librarys_table(command, forest):

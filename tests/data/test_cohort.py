@@ -12,8 +12,7 @@ import scipy.sparse
 import survforest as sf
 from survforest.data.cohort import cohort_from_formula, cohort_from_xy
 from survforest.data.limits import require_memory
-
-PBC = "Surv(time, status == 2) ~ . - id"
+from tests.tables import PBC_DEATH
 
 
 def cohort(values, right="."):
@@ -50,7 +49,10 @@ def test_the_examples_load_and_know_their_formulas():
     ],
 )
 def test_every_kind_of_table_gives_the_same_cohort(convert, pbc):
-    expected, found = cohort_from_formula(PBC, pbc), cohort_from_formula(PBC, convert(pbc))
+    expected, found = (
+        cohort_from_formula(PBC_DEATH, pbc),
+        cohort_from_formula(PBC_DEATH, convert(pbc)),
+    )
     np.testing.assert_array_equal(found.x, expected.x)
     np.testing.assert_array_equal(found.outcome.status, expected.outcome.status)
     np.testing.assert_array_equal(expected.schema.encode(convert(pbc)).x, expected.x)
@@ -230,7 +232,10 @@ def test_a_categorical_keeps_its_levels_as_given():
 
 def test_a_shuffled_and_repeated_index_is_kept(pbc):
     rows = np.random.default_rng(0).integers(0, len(pbc), 500)
-    fitted, whole = cohort_from_formula(PBC, pbc.iloc[rows]), cohort_from_formula(PBC, pbc)
+    fitted, whole = (
+        cohort_from_formula(PBC_DEATH, pbc.iloc[rows]),
+        cohort_from_formula(PBC_DEATH, pbc),
+    )
     assert fitted.index.tolist() == whole.take(rows).index.tolist() == rows.tolist()
     assert fitted.schema.encode(pbc.iloc[rows]).index.tolist() == rows.tolist()
     np.testing.assert_array_equal(fitted.x, whole.take(rows).x)
@@ -271,7 +276,7 @@ def test_the_time_left_in_x_is_refused(veteran):
 
 
 def test_training_aggregates(pbc):
-    predictors = {p.name: p for p in cohort_from_formula(PBC, pbc).schema.predictors}
+    predictors = {p.name: p for p in cohort_from_formula(PBC_DEATH, pbc).schema.predictors}
     for name, column in pbc.drop(columns=["id", "time", "status", "sex"]).items():
         p = predictors[name]
         expected = column.min(), column.max(), column.mean(), column.std(), column.isna().mean()

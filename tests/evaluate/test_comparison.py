@@ -9,8 +9,8 @@ from sklearn.preprocessing import StandardScaler
 
 import survforest as sf
 from survforest.evaluate.splits import Splits
+from tests.tables import EVERY_COLUMN
 
-VETERAN = "Surv(time, status) ~ ."
 DEATH = "Surv(time, status == 2) ~ ."
 TABLES = ("table", "brier", "auc", "at_times", "calibration", "net_benefit", "differences")
 
@@ -59,14 +59,14 @@ def test_apparent_scores_match_r(pbc312, reference):
 def test_scores_equal_a_plain_loop_over_the_splits(resampling, veteran):
     veteran["w"] = weights = 1.0 + np.arange(len(veteran)) % 3
     options = {"resampling": resampling, "folds": 3, "repeats": 2, "horizon": 400}
-    result = sf.compare({"cox": sf.CoxPH()}, VETERAN, veteran, weights="w", **options)
+    result = sf.compare({"cox": sf.CoxPH()}, EVERY_COLUMN, veteran, weights="w", **options)
 
     y, times = sf.Surv(veteran.time, veteran.status), np.unique(veteran.time.clip(0, 400))
     status = veteran.status.to_numpy(np.int32)
     losses = []
     patients = np.arange(status.size)
     for train, test, _ in Splits.of(resampling, result.folds, 2, result.seed, status, patients):
-        cox = sf.fit(sf.CoxPH(), VETERAN, veteran.iloc[train], weights="w")
+        cox = sf.fit(sf.CoxPH(), EVERY_COLUMN, veteran.iloc[train], weights="w")
         curves = cox.predict_survival(veteran, times)
         losses.append(pd.Series(sf.metrics.brier_losses(y, curves, times, weights=weights))[test])
     by_patient = pd.concat(losses).groupby(level=0).mean()
@@ -87,7 +87,9 @@ def test_a_seed_gives_the_same_bits_on_any_number_of_threads(veteran):
     forest = sf.RandomSurvivalForest(ntree=15)
     models = {"forest": forest, "tuned": sf.TunedForest(forest, {"mtry": [1, 3]})}
     one, two, other = (
-        sf.compare(models, VETERAN, veteran, folds=3, repeats=2, random_state=seed, n_jobs=n_jobs)
+        sf.compare(
+            models, EVERY_COLUMN, veteran, folds=3, repeats=2, random_state=seed, n_jobs=n_jobs
+        )
         for seed, n_jobs in [(1, 1), (1, 2), (2, 2)]
     )
     for name in TABLES:
@@ -103,7 +105,7 @@ def test_no_model_beats_kaplan_meier_on_noise(resampling):
     models = {"cox": sf.CoxPH(), "forest": forest, "tuned": tuned}
     options = {"resampling": resampling, "folds": 4, "repeats": 1 if resampling == "kfold" else 4}
     tables = [
-        sf.compare(models, VETERAN, noise(seed), times=0.5, random_state=seed, **options).table
+        sf.compare(models, EVERY_COLUMN, noise(seed), times=0.5, random_state=seed, **options).table
         for seed in range(20)
     ]
     assert np.sum([table.ipa_lower > 0 for table in tables], axis=0).max() <= 1
@@ -113,7 +115,7 @@ def test_no_model_beats_kaplan_meier_on_noise(resampling):
 def test_copies_of_a_patient_share_a_group_in_the_bootstrap(veteran):
     seen = []
     models = {"spy": Outsider(lambda X, groups: seen.append((X.index, groups)))}
-    sf.compare(models, VETERAN, veteran, resampling="bootstrap", repeats=3)
+    sf.compare(models, EVERY_COLUMN, veteran, resampling="bootstrap", repeats=3)
     assert len(seen) == 3
     for index, groups in seen:
         assert index.has_duplicates
@@ -126,9 +128,12 @@ def test_groups_keep_repeated_patients_from_leaking(resampling):
     table = pd.concat([table] * 5)
     models = {"forest": sf.RandomSurvivalForest(ntree=30, min_leaf_rows=2)}
     options = {"resampling": resampling, "folds": 4, "repeats": 4, "random_state": 0}
-    assert sf.compare(models, VETERAN + " - patient", table, **options).table.c_index.item() > 0.8
     assert (
-        sf.compare(models, VETERAN, table, groups="patient", **options).table.c_index.item() < 0.6
+        sf.compare(models, EVERY_COLUMN + " - patient", table, **options).table.c_index.item() > 0.8
+    )
+    assert (
+        sf.compare(models, EVERY_COLUMN, table, groups="patient", **options).table.c_index.item()
+        < 0.6
     )
 
 
@@ -144,7 +149,7 @@ def test_folds_are_stratified_and_score_each_row_once_a_repeat():
 def test_other_estimators_score_as_ours_do(veteran):
     linear_model = pytest.importorskip("sksurv.linear_model")
     models = {"ours": sf.CoxPH(), "outsider": Outsider()}
-    table = sf.compare(models, VETERAN, veteran, folds=3, repeats=1).table
+    table = sf.compare(models, EVERY_COLUMN, veteran, folds=3, repeats=1).table
     np.testing.assert_allclose(table.loc["outsider"], table.loc["ours"])
     models["pipeline"] = make_pipeline(StandardScaler(), sf.CoxPH())
     models["sksurv"] = linear_model.CoxPHSurvivalAnalysis(ties="efron")
@@ -160,7 +165,7 @@ def test_failed_fits_are_counted_and_shown(veteran):
 
     models = {"cox": sf.CoxPH(), "frail": Outsider(needs_row_0), "broken": sf.CoxPH(penalty=-1)}
     with pytest.warns(sf.DataWarning, match="Every fit of 'broken' failed: penalty"):
-        result = sf.compare(models, VETERAN, veteran, folds=4, repeats=1)
+        result = sf.compare(models, EVERY_COLUMN, veteran, folds=4, repeats=1)
     assert result.table.failed.tolist() == [0, 1, 4]
     assert result.table.ibs.isna().tolist() == [False, False, True]
     assert result.differences.loc[("frail", "cox"), "ibs"] == pytest.approx(0)
@@ -213,10 +218,10 @@ def test_entry_times_are_scored_by_concordance_alone(pbc312, reference):
 )
 def test_bad_settings_are_refused_before_any_fit(options, message, veteran):
     with pytest.raises(sf.InputError, match=message):
-        sf.compare(**{"models": {"cox": sf.CoxPH()}, **options}, formula=VETERAN, data=veteran)
+        sf.compare(**{"models": {"cox": sf.CoxPH()}, **options}, formula=EVERY_COLUMN, data=veteran)
 
 
 def test_a_resample_without_events_is_a_counted_failure():
     table = noise(0).assign(status=np.arange(80) == 3)
-    result = sf.compare({"km": sf.KaplanMeier()}, VETERAN, table, folds=4, repeats=2)
+    result = sf.compare({"km": sf.KaplanMeier()}, EVERY_COLUMN, table, folds=4, repeats=2)
     assert result.failures.to_numpy().tolist() == [["km", "The resample has no events.", 2]]

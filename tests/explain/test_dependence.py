@@ -5,15 +5,18 @@ import pytest
 import survforest as sf
 from survforest.curves.steps import restricted_mean
 from survforest.explain.smoothing import smooth
+from tests.tables import EVERY_COLUMN
 
-ALL = "Surv(time, status) ~ ."
 CAUSES = "Surv(time, status * (1 + (time > 9)), censored=0) ~ ."
 MODELS = {
-    "plain": (lambda: sf.RandomSurvivalForest(8, min_leaf_rows=3, random_state=1), ALL),
-    "hazard": (lambda: sf.RandomSurvivalForest(8, survival="nelson-aalen", random_state=1), ALL),
+    "plain": (lambda: sf.RandomSurvivalForest(8, min_leaf_rows=3, random_state=1), EVERY_COLUMN),
+    "hazard": (
+        lambda: sf.RandomSurvivalForest(8, survival="nelson-aalen", random_state=1),
+        EVERY_COLUMN,
+    ),
     "entry": (lambda: sf.RandomSurvivalForest(8, random_state=1), "Surv(time/3, time, status) ~ ."),
-    "conditional": (lambda: sf.ConditionalForest(8, random_state=1), ALL),
-    "blend": (lambda: sf.BlendedForest(ntree=20, random_state=1), ALL),
+    "conditional": (lambda: sf.ConditionalForest(8, random_state=1), EVERY_COLUMN),
+    "blend": (lambda: sf.BlendedForest(ntree=20, random_state=1), EVERY_COLUMN),
 }
 
 
@@ -78,7 +81,7 @@ def test_every_term_of_a_column_moves_with_it(pbc, column):
 @pytest.mark.parametrize("kind", ["plain", "conditional", "blend"])
 def test_marginal_dependence_is_the_out_of_bag_prediction(mixed, kind):
     data = mixed(5).rename(index=lambda row: f"p{row}")
-    forest = sf.fit(MODELS[kind][0](), ALL, data)
+    forest = sf.fit(MODELS[kind][0](), EVERY_COLUMN, data)
     curves = forest.oob_survival()
     for arguments, expected in [
         ({}, forest.oob_risk_of(1)),

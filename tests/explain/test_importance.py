@@ -6,13 +6,12 @@ import survforest as sf
 from survforest.explain import disturbance
 from survforest.trees.inspecting import detours
 from tests.naive import explain as naive
+from tests.tables import EVERY_COLUMN, PBC_DEATH
 
-ALL = "Surv(time, status) ~ ."
-PBC = "Surv(time, status == 2) ~ . - id"
 GROUPS = [(0,), (2,), (3,), (0, 2), (1, 2, 4), (0, 1, 2, 3, 4)]
 MODELS = {
-    "plain": (sf.RandomSurvivalForest, ALL),
-    "conditional": (sf.ConditionalForest, ALL),
+    "plain": (sf.RandomSurvivalForest, EVERY_COLUMN),
+    "conditional": (sf.ConditionalForest, EVERY_COLUMN),
     "entry": (sf.RandomSurvivalForest, "Surv(time / 3, time, status) ~ ."),
     "causes": (sf.RandomSurvivalForest, "Surv(time, status * (1 + (time > 9)), censored=0) ~ ."),
 }
@@ -44,7 +43,7 @@ def test_disturbed_risks_equal_walking_each_row(mixed, seed, kind, method):
 @pytest.mark.parametrize("method", disturbance.METHODS)
 def test_importance_is_the_rise_in_the_weighted_error(mixed, method):
     data = mixed(1).assign(w=np.arange(70) % 3 + 1.0)
-    forest = sf.rsf(ALL, data, weights="w", ntree=1, min_leaf_rows=3, random_state=1)
+    forest = sf.rsf(EVERY_COLUMN, data, weights="w", ntree=1, min_leaf_rows=3, random_state=1)
     test = mixed(2).assign(w=np.arange(70) % 5 + 0.0)
     for X, outcome, weights in [
         (None, forest.cohort_.outcome, data.w),
@@ -67,7 +66,7 @@ def test_importance_is_the_rise_in_the_weighted_error(mixed, method):
 
 
 def test_blocks_and_room_change_nothing(pbc, monkeypatch):
-    forest = sf.rsf(PBC, pbc, ntree=30, random_state=1)
+    forest = sf.rsf(PBC_DEATH, pbc, ntree=30, random_state=1)
     whole = sf.importance(forest, method="permute")
     monkeypatch.setattr(disturbance, "_HELD_RISKS", 1500)
     monkeypatch.setattr(disturbance, "_CACHED_CELLS", 2000)
@@ -86,7 +85,7 @@ def test_signal_ranks_above_noise(model, method):
 
 
 def test_bilirubin_leads_on_pbc(pbc):
-    forest = sf.rsf(PBC, pbc, ntree=300, random_state=1)
+    forest = sf.rsf(PBC_DEATH, pbc, ntree=300, random_state=1)
     table = sf.importance(forest)
     assert table.index[0] == sf.minimal_depth(forest).index[0] == "bili"
     assert table.attrs["error"] == pytest.approx(forest.oob_error_)
@@ -145,7 +144,7 @@ def test_unused_predictors_have_exactly_none_and_wide_tables_pair_the_best():
 
 def test_noise_with_many_levels_does_not_lead(pbc):
     pbc["site"] = pd.Categorical(np.random.default_rng(0).integers(0, 200, len(pbc)))
-    table = sf.importance(sf.rsf(PBC, pbc, ntree=100, random_state=1))
+    table = sf.importance(sf.rsf(PBC_DEATH, pbc, ntree=100, random_state=1))
     assert table.importance["site"] < table.importance["bili"] / 4
 
 
@@ -161,11 +160,11 @@ def test_noise_with_many_levels_does_not_lead(pbc):
 )
 def test_bad_arguments_are_named(veteran, arguments, message):
     with pytest.raises(sf.InputError, match=message):
-        sf.importance(sf.rsf(ALL, veteran, ntree=3), **arguments)
+        sf.importance(sf.rsf(EVERY_COLUMN, veteran, ntree=3), **arguments)
 
 
 def test_what_cannot_be_scored_is_refused(veteran):
-    forest = sf.rsf(ALL, veteran, ntree=3, sampling="none")
+    forest = sf.rsf(EVERY_COLUMN, veteran, ntree=3, sampling="none")
     with pytest.raises(sf.InputError, match="Give test rows"):
         sf.importance(forest)
     with pytest.raises(sf.InputError, match="no outcome"):
@@ -175,4 +174,4 @@ def test_what_cannot_be_scored_is_refused(veteran):
     with pytest.raises(sf.InputError, match="two different predictors"):
         sf.interactions(forest, ["age", "age"], X=veteran)
     with pytest.raises(sf.InputError, match="CoxPH is not one"):
-        sf.importance(sf.fit(sf.CoxPH(), ALL, veteran))
+        sf.importance(sf.fit(sf.CoxPH(), EVERY_COLUMN, veteran))

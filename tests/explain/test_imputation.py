@@ -6,9 +6,7 @@ import pytest
 import survforest as sf
 from survforest.models.ensemble.imputing import fill_gaps
 from tests.naive import explain as naive
-
-ALL = "Surv(time, status) ~ ."
-PBC = "Surv(time, status == 2) ~ . - id"
+from tests.tables import EVERY_COLUMN, PBC_DEATH
 
 
 def assert_only_gaps_changed(filled, data):
@@ -30,7 +28,9 @@ def test_filled_values_equal_pooling_donors_one_by_one(mixed, seed):
     data = mixed(seed, n=36, missing=0.3 + 0.1 * (seed % 3))
     data["e"] += 100 * data.a.fillna(0).round()
     data.loc[:3, "time"] = data.loc[2:6, "status"] = np.nan
-    forest = sf.rsf(ALL, data, ntree=4, min_leaf_rows=2, na_action="impute_all", random_state=seed)
+    forest = sf.rsf(
+        EVERY_COLUMN, data, ntree=4, min_leaf_rows=2, na_action="impute_all", random_state=seed
+    )
     known, training, draws = forest.cohort_, seed < 4, naive.draws(forest)
 
     x, outcome = fill_gaps(forest, known.x, known.outcome, training=training)
@@ -56,7 +56,7 @@ def test_filling_beats_the_median_on_masked_pbc(pbc, nimpute):
     names = ["age", "bili", "chol", "albumin", "copper", "ast", "platelet", "protime"]
     hidden = np.random.default_rng(0).random((len(whole), len(names))) < 0.2
     data = whole.assign(**whole[names].mask(hidden))
-    filled = sf.impute(sf.rsf(PBC, data, ntree=200, nimpute=nimpute, random_state=1))
+    filled = sf.impute(sf.rsf(PBC_DEATH, data, ntree=200, nimpute=nimpute, random_state=1))
 
     def error(table):
         return ((table[names] - whole[names]) / whole[names].std()).to_numpy()[hidden].std()
@@ -78,7 +78,7 @@ def test_the_error_on_noise_stays_near_one_half(na_action):
 
 def test_nimpute_regrows_only_where_there_are_gaps(pbc):
     def risks(data, nimpute):
-        return sf.rsf(PBC, data, ntree=10, nimpute=nimpute, random_state=1).predict(pbc)
+        return sf.rsf(PBC_DEATH, data, ntree=10, nimpute=nimpute, random_state=1).predict(pbc)
 
     assert not np.array_equal(risks(pbc, 1), risks(pbc, 2))
     np.testing.assert_array_equal(risks(pbc.dropna(), 1), risks(pbc.dropna(), 2))
@@ -88,7 +88,7 @@ def test_nimpute_regrows_only_where_there_are_gaps(pbc):
 
 def test_the_training_table_comes_back_whole_and_marked(pbc):
     data = pbc.set_axis(np.arange(418) % 7)
-    forest = sf.rsf(PBC, data, ntree=20, random_state=1)
+    forest = sf.rsf(PBC_DEATH, data, ntree=20, random_state=1)
     filled, own = sf.impute(forest, data, mark=True), sf.impute(forest)
     assert_only_gaps_changed(filled.drop(columns="filled"), data)
     assert not filled.isna().any(axis=None)
@@ -106,19 +106,19 @@ def test_the_training_table_comes_back_whole_and_marked(pbc):
 
 def test_rows_left_out_of_the_fit_are_filled_as_new_rows(pbc):
     pbc.loc[[5, 330, 400], "time"] = np.nan
-    forest = sf.rsf(PBC, pbc, ntree=20, random_state=1)
+    forest = sf.rsf(PBC_DEATH, pbc, ntree=20, random_state=1)
     filled = sf.impute(forest, pbc)
     with pytest.warns(sf.DataWarning, match="3 with a missing outcome"):
         own = sf.impute(forest)
     assert filled.copper[own.index].equals(own.copper)
     assert filled.loc[[330]].equals(sf.impute(forest, pbc.loc[[330]]))
     assert list(filled.isna().sum().loc[lambda n: n > 0].items()) == [("time", 3)]
-    complete = sf.rsf(PBC, pbc, ntree=20, na_action="omit", random_state=1)
+    complete = sf.rsf(PBC_DEATH, pbc, ntree=20, na_action="omit", random_state=1)
     assert sf.impute(complete, pbc).chol.notna().all()
 
 
 def test_a_new_row_is_filled_alike_alone_and_without_its_outcome(pbc):
-    forest = sf.rsf(PBC, pbc.iloc[::2], ntree=20, random_state=1)
+    forest = sf.rsf(PBC_DEATH, pbc.iloc[::2], ntree=20, random_state=1)
     new = pbc.iloc[321::2].drop(columns=["time", "status"]).iloc[:, ::-1]
     together = sf.impute(forest, new)
     assert_only_gaps_changed(together, new)

@@ -7,15 +7,14 @@ import pytest
 import survforest as sf
 from survforest.explain.proximity import proximity_coordinates
 from tests.naive import explain as naive
-
-ALL = "Surv(time, status) ~ ."
+from tests.tables import EVERY_COLUMN
 
 
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("rows", ["training", "new", "new to training"])
 def test_proximity_is_the_share_of_shared_leaves(mixed, seed, rows):
     data, new = mixed(seed).rename(index=lambda row: f"p{row}"), mixed(seed + 50, n=20)
-    forest = sf.rsf(ALL, data, ntree=9, min_leaf_rows=3, random_state=seed)
+    forest = sf.rsf(EVERY_COLUMN, data, ntree=9, min_leaf_rows=3, random_state=seed)
     X, across, k = None if rows == "training" else new, rows == "new to training", 1 + 9 * seed
     mine, others = data if X is None else new, new if rows == "new" else data
     expected = naive.proximity(forest, mine, others)
@@ -47,7 +46,7 @@ def test_a_large_matrix_is_refused_while_neighbours_work(monkeypatch):
 
 
 def test_coordinates_are_classical_scaling(veteran):
-    forest = sf.rsf(ALL, veteran, ntree=40, random_state=1)
+    forest = sf.rsf(EVERY_COLUMN, veteran, ntree=40, random_state=1)
     centre = np.eye(137) - 1 / 137
     values, vectors = np.linalg.eigh(-centre @ (1 - sf.proximity(forest)) ** 2 @ centre / 2)
     table = proximity_coordinates(forest)

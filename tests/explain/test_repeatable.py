@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 import survforest as sf
+from tests.tables import PBC_DEATH
 
-PBC = "Surv(time, status == 2) ~ . - id"
 NEED_ROWS = {
     "importance": sf.importance,
     "permute": lambda forest: sf.importance(forest, method="permute"),
@@ -31,7 +31,9 @@ def assert_same(call, forest, *others):
 @pytest.fixture(scope="module")
 def forests(tmp_path_factory):
     pbc, folder = sf.datasets.load_pbc(), tmp_path_factory.mktemp("models")
-    one, many = (sf.rsf(PBC, pbc, ntree=400, nimpute=2, random_state=7, n_jobs=n) for n in (1, 3))
+    one, many = (
+        sf.rsf(PBC_DEATH, pbc, ntree=400, nimpute=2, random_state=7, n_jobs=n) for n in (1, 3)
+    )
     sf.save(one, folder / "with", include_data=True)
     sf.save(one, folder / "without")
     return one, many, sf.load(folder / "with"), sf.load(folder / "without")
@@ -59,6 +61,6 @@ def test_an_unseeded_forest_still_repeats_itself(veteran, tmp_path):
 
 def test_a_tuned_forest_hands_over_to_its_winner(pbc):
     tuned = sf.TunedForest(sf.RandomSurvivalForest(ntree=15), {"mtry": [2, 4]}, random_state=1)
-    sf.fit(tuned, PBC, pbc)
+    sf.fit(tuned, PBC_DEATH, pbc)
     for call in (NEED_ROWS | NEED_TREES).values():
         assert_same(call, tuned.best_forest_, tuned)

@@ -7,8 +7,7 @@ import survforest as sf
 from survforest.trees.layout import Nodes
 from survforest.trees.reading.shapley import expected_value, plan_walks, shapley_sums
 from tests.naive import shapley as naive
-
-DEATH = "Surv(time, status == 2) ~ . - id"
+from tests.tables import PBC_DEATH
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -26,7 +25,7 @@ def test_values_equal_brute_force(seed):
 
 
 def test_values_add_up_and_ignore_an_unused_predictor(pbc):
-    forest = sf.rsf(DEATH, pbc, ntree=20, predictor_weights={"age": 0}, random_state=1)
+    forest = sf.rsf(PBC_DEATH, pbc, ntree=20, predictor_weights={"age": 0}, random_state=1)
     rows = pbc.iloc[::-1]
     values = sf.shap_values(forest, rows)
     assert list(values) == [*forest.feature_names_in_, "(base)"]
@@ -51,7 +50,7 @@ def test_values_add_up_by_cause(pbc):
 
 
 def test_a_row_has_the_same_bits_in_any_batch_and_on_any_threads(pbc):
-    forest = sf.rsf(DEATH, pbc, ntree=250, min_leaf_rows=3, random_state=1, n_jobs=2)
+    forest = sf.rsf(PBC_DEATH, pbc, ntree=250, min_leaf_rows=3, random_state=1, n_jobs=2)
     together = sf.shap_values(forest, pbc[:200])
     forest.n_jobs = 1
     for rows in (pbc[:200], pbc[131:132], pbc[199:150:-1]):

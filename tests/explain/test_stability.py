@@ -7,14 +7,14 @@ from scipy import stats
 
 import survforest as sf
 from survforest.explain import stability
+from tests.tables import EVERY_COLUMN
 
-FORMULA = "Surv(time, status) ~ ."
 SMALL = {"ntree": 20, "random_state": 1, "n_jobs": 1}
 
 
 @pytest.fixture
 def forest(veteran):
-    return sf.rsf(FORMULA, veteran, **SMALL)
+    return sf.rsf(EVERY_COLUMN, veteran, **SMALL)
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_the_interval_is_the_spread_of_the_refits_importance(forest, refitted):
 def test_every_kind_of_forest_has_bands_and_intervals(name, veteran):
     model = getattr(sf, name)(**SMALL) if name != "TunedForest" else None
     model = model or sf.TunedForest(sf.RandomSurvivalForest(**SMALL), {"mtry": [1, 3]})
-    model = sf.fit(model, FORMULA, veteran)
+    model = sf.fit(model, EVERY_COLUMN, veteran)
     rows, times = veteran.head(3).set_axis(["b", "a", "b"]), [200, 0, 30]
     survival = model.predict_survival(rows, times)
     lower, upper = sf.stability_band(model, rows, times, refits=4)
@@ -87,7 +87,7 @@ def test_a_value_depends_on_the_seed_and_its_own_row_and_time_alone(forest, vete
 
 def test_groups_stay_whole(veteran, refitted):
     copies = pd.concat([veteran.assign(id=veteran.index)] * 3, ignore_index=True)
-    sf.stability_band(sf.rsf(FORMULA, copies, groups="id", **SMALL), veteran, [90], refits=3)
+    sf.stability_band(sf.rsf(EVERY_COLUMN, copies, groups="id", **SMALL), veteran, [90], refits=3)
     for half in refitted[1:]:
         assert copies.id[half.cohort_.index].value_counts().tolist() == [3] * 68
 
@@ -103,7 +103,7 @@ def test_a_cause_gives_the_band_of_its_incidence(pbc):
 
 def test_bands_cover_the_long_run_mean_and_noise_is_seldom_important():
     patients, times = simulated(99, 40), [0.3, 1.0]
-    forests = [sf.rsf(FORMULA, simulated(seed, 160), **SMALL) for seed in range(30)]
+    forests = [sf.rsf(EVERY_COLUMN, simulated(seed, 160), **SMALL) for seed in range(30)]
     mean = np.mean([forest.predict_survival(patients, times) for forest in forests[8:]], axis=0)
     bands = np.array([sf.stability_band(f, patients, times, refits=10) for f in forests[:8]])
     called = pd.DataFrame([sf.importance(f, level=0.95, refits=10).lower > 0 for f in forests[:8]])
@@ -114,7 +114,7 @@ def test_bands_cover_the_long_run_mean_and_noise_is_seldom_important():
 
 
 def test_few_test_rows_widen_the_interval():
-    forest, test = sf.rsf(FORMULA, simulated(0, 400), **SMALL), simulated(1, 1500)
+    forest, test = sf.rsf(EVERY_COLUMN, simulated(0, 400), **SMALL), simulated(1, 1500)
     few, many = (sf.importance(forest, t, level=0.95, refits=12) for t in (test.head(30), test))
     assert (few.upper - few.lower).signal > 2 * (many.upper - many.lower).signal
 
@@ -154,6 +154,6 @@ def test_bad_settings_are_named(forest, veteran, bad):
 def test_what_cannot_be_halved_is_refused(veteran):
     rare = veteran.assign(status=veteran.index < 9)
     with pytest.raises(sf.InputError, match="Only 9 of the training rows"):
-        sf.stability_band(sf.rsf(FORMULA, rare, **SMALL), veteran, [90])
+        sf.stability_band(sf.rsf(EVERY_COLUMN, rare, **SMALL), veteran, [90])
     with pytest.raises(sf.InputError, match="CoxPH is not one"):
-        sf.stability_band(sf.fit(sf.CoxPH(), FORMULA, veteran), veteran, [90])
+        sf.stability_band(sf.fit(sf.CoxPH(), EVERY_COLUMN, veteran), veteran, [90])

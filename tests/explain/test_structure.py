@@ -4,13 +4,14 @@ import pytest
 
 import survforest as sf
 from tests.naive import explain as naive
-
-ALL = "Surv(time, status) ~ ."
+from tests.tables import EVERY_COLUMN
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_minimal_depth_equals_a_search_by_level(mixed, seed):
-    forest = sf.rsf(ALL, mixed(seed), ntree=8, min_leaf_rows=2 + 4 * seed, random_state=seed)
+    forest = sf.rsf(
+        EVERY_COLUMN, mixed(seed), ntree=8, min_leaf_rows=2 + 4 * seed, random_state=seed
+    )
     depths = sf.minimal_depth(forest).depth
     np.testing.assert_allclose(depths[list("abcde")], naive.minimal_depths(forest))
     assert depths.is_monotonic_increasing
@@ -47,7 +48,7 @@ def test_selection_with_groups_passes_little_noise_that_is_alike_within_them():
 @pytest.mark.parametrize("seed", range(5))
 def test_following_the_table_reaches_the_leaves_of_apply(mixed, seed):
     data = mixed(seed)
-    forest = sf.rsf(ALL, data, ntree=4, min_leaf_rows=3, random_state=seed)
+    forest = sf.rsf(EVERY_COLUMN, data, ntree=4, min_leaf_rows=3, random_state=seed)
     whole, leaves, risks = sf.tree_table(forest), forest.apply(data), np.zeros(len(data))
     for tree, draws in enumerate(naive.draws(forest)):
         nodes = list(whole[whole.tree == tree].itertuples())
@@ -74,7 +75,7 @@ def test_following_the_table_reaches_the_leaves_of_apply(mixed, seed):
 def test_trees_keep_their_numbers_when_some_samples_are_unusable(mixed):
     data = mixed(0, n=30)
     data.loc[1:, "status"], data.loc[0, "status"] = np.nan, 1
-    forest = sf.rsf(ALL, data, ntree=12, na_action="impute_all", random_state=1)
+    forest = sf.rsf(EVERY_COLUMN, data, ntree=12, na_action="impute_all", random_state=1)
     grown = np.flatnonzero(forest.leaf_counts_)
     assert 0 < grown.size < 12
     assert list(sf.tree_table(forest).tree.unique()) == list(grown)

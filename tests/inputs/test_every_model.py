@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import survforest as sf
 from tests.models.every_model import MODELS, make
+from tests.tables import with_cell
 
 FORMULA = "Surv(time, status) ~ karno + age + celltype"
 TIMES = [0.0, 30.0, 90.0, 200.0]
@@ -33,12 +34,6 @@ def curves(model, table):
 def reloaded(model, folder):
     sf.save(model, folder / "model")
     return sf.load(folder / "model")
-
-
-def with_cell(table, column, value):
-    changed = table.astype({column: object if isinstance(value, str) else float})
-    changed.loc[5, column] = value
-    return changed
 
 
 REFUSED = {

@@ -15,8 +15,7 @@ from survforest.models.blend.mixing import Mix
 from survforest.models.blend.ridge import RidgeCox
 from survforest.models.state import State
 from tests.naive import blend as naive
-
-PBC = "Surv(time, status == 2) ~ . - id"
+from tests.tables import PBC_DEATH
 
 
 def blend(ntree=40, **params):
@@ -55,7 +54,7 @@ def test_ridge_fits_match_newtons_method(seed):
 
 
 def test_effects_are_the_columns_times_the_coefficients(pbc):
-    cohort = cohort_from_formula(PBC + " - stage + factor(stage)", pbc)
+    cohort = cohort_from_formula(PBC_DEATH + " - stage + factor(stage)", pbc)
     basis = Basis.learn(cohort.x, cohort.schema)
     z = basis.columns(cohort.x)
     coef = np.random.default_rng(0).standard_normal(len(z))
@@ -76,7 +75,7 @@ def test_a_number_is_seen_standardised_as_a_normal_score_and_as_a_bend():
 
 
 def test_curves_follow_the_definition_and_never_rise(pbc):
-    model = sf.fit(blend(), PBC, pbc)
+    model = sf.fit(blend(), PBC_DEATH, pbc)
     x = model.cohort_.x
     curves = model.survival_of(x, model.grid_.times)
     np.testing.assert_allclose(curves, naive.survival(model, x), atol=1e-6)
@@ -157,7 +156,7 @@ def test_the_out_of_bag_error_of_noise_is_a_half_even_with_copied_rows():
 
 
 def test_out_of_bag_figures_agree_and_survive_saving(pbc, tmp_path):
-    model, y = sf.fit(blend(), PBC, pbc), sf.Surv(pbc.time, pbc.status == 2)
+    model, y = sf.fit(blend(), PBC_DEATH, pbc), sf.Surv(pbc.time, pbc.status == 2)
     assert model.oob_error_ == pytest.approx(1 - sf.metrics.concordance(y, model.oob_risk_of()))
     assert 1 - model.score(pbc) < 0.15 < model.oob_error_ < 0.2
     sf.save(model, tmp_path / "bare")
@@ -237,7 +236,7 @@ def test_a_group_without_events_gets_a_low_risk():
 
 
 def test_threads_change_no_bits(pbc):
-    one, two = (sf.fit(blend(300, n_jobs=n), PBC, pbc).predict(pbc) for n in (1, 2))
+    one, two = (sf.fit(blend(300, n_jobs=n), PBC_DEATH, pbc).predict(pbc) for n in (1, 2))
     np.testing.assert_array_equal(one, two)
 
 
@@ -271,7 +270,7 @@ def test_what_is_kept_of_a_predictor_does_not_grow_with_the_rows():
     ],
 )
 def test_a_damaged_state_is_refused(pbc, key, damage):
-    state = sf.fit(blend(5), PBC, pbc).to_state()
+    state = sf.fit(blend(5), PBC_DEATH, pbc).to_state()
     blend().from_state(State(state))
     section = state["fit"] if key in state["fit"] else state["fit"]["cox"]
     section[key] = damage(section[key])

@@ -30,9 +30,11 @@ def as_times(y):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", MODELS)
 def test_check_estimator(name, monkeypatch):
-    from_xy, as_outcome = base.cohort_from_xy, predictions.as_outcome
+    from_xy, to_score = base.cohort_from_xy, predictions.outcome_to_score
     monkeypatch.setattr(base, "cohort_from_xy", lambda X, y, *rest: from_xy(X, as_times(y), *rest))
-    monkeypatch.setattr(predictions, "as_outcome", lambda y: as_outcome(as_times(y)))
+    monkeypatch.setattr(
+        predictions, "outcome_to_score", lambda schema, X, y, n: to_score(schema, X, as_times(y), n)
+    )
     excused = NOT_APPLICABLE | NOT_APPLICABLE_TO.get(name, {})
 
     results = check_estimator(make(name), expected_failed_checks=excused, on_fail=None)

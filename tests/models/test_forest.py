@@ -9,9 +9,7 @@ import pytest
 
 import survforest as sf
 from survforest.trees.growing import forest as growing
-
-DEATH = "Surv(time, status == 2) ~ . - id"
-PLAIN = "Surv(time, status) ~ ."
+from tests.tables import EVERY_COLUMN, PBC_DEATH
 
 
 def test_error_on_pbc(pbc312):
@@ -33,7 +31,7 @@ def test_error_on_noise(gaps):
 @pytest.mark.parametrize("kind", [sf.RandomSurvivalForest, sf.ConditionalForest])
 def test_same_bits_on_any_number_of_threads(kind, pbc):
     def results(n_jobs):
-        forest = sf.fit(kind(ntree=300, random_state=3, n_jobs=n_jobs), DEATH, pbc)
+        forest = sf.fit(kind(ntree=300, random_state=3, n_jobs=n_jobs), PBC_DEATH, pbc)
         curves = forest.predict_survival(pbc), forest.oob_survival([365, 1825])
         return *forest.nodes_, *forest.leaves_, *curves, forest.mortality_, forest.oob_error_curve_
 
@@ -44,13 +42,13 @@ def test_same_bits_on_any_number_of_threads(kind, pbc):
 
 @pytest.mark.parametrize("kind", [sf.RandomSurvivalForest, sf.ConditionalForest])
 def test_entry_b_of_the_error_curve_uses_the_first_b_trees(kind, veteran):
-    curve = sf.fit(kind(ntree=12, random_state=1), PLAIN, veteran).oob_error_curve_
-    shorter = [sf.fit(kind(ntree=b, random_state=1), PLAIN, veteran) for b in range(1, 13)]
+    curve = sf.fit(kind(ntree=12, random_state=1), EVERY_COLUMN, veteran).oob_error_curve_
+    shorter = [sf.fit(kind(ntree=b, random_state=1), EVERY_COLUMN, veteran) for b in range(1, 13)]
     np.testing.assert_array_equal(curve, [forest.oob_error_ for forest in shorter])
 
 
 def test_leaves_and_their_counts(pbc):
-    forest = sf.rsf(DEATH, pbc.dropna(), ntree=20, sampling="none", min_leaf_rows=12)
+    forest = sf.rsf(PBC_DEATH, pbc.dropna(), ntree=20, sampling="none", min_leaf_rows=12)
     for leaves, count in zip(forest.apply(pbc.dropna()).T, forest.leaf_counts_, strict=True):
         assert np.bincount(leaves).size == count
         assert np.bincount(leaves).min() >= 12
@@ -58,7 +56,7 @@ def test_leaves_and_their_counts(pbc):
 
 
 def test_summary(pbc):
-    summary = sf.rsf(DEATH, pbc, ntree=3, random_state=1).summary()
+    summary = sf.rsf(PBC_DEATH, pbc, ntree=3, random_state=1).summary()
     assert (summary["Rows used"], summary["Events"], summary["Trees"]) == (418, 161, 3)
     assert "95% interval" in summary["Out-of-bag error"]
     assert any("drawn by every tree" in note for note in summary.notes)
@@ -122,16 +120,18 @@ def test_a_factor_of_noise_does_no_harm(n_levels):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(5000, 3)), columns=["signal", "b", "c"])
     table["time"], table["status"] = rng.exponential(np.exp(-table.signal)), 1
-    without = sf.rsf(PLAIN, table, ntree=60, mtry=2, random_state=0)
+    without = sf.rsf(EVERY_COLUMN, table, ntree=60, mtry=2, random_state=0)
     table["site"] = pd.Categorical(rng.integers(0, n_levels, 5000))
-    forest = sf.rsf(PLAIN, table, ntree=60, mtry=2, random_state=0)
+    forest = sf.rsf(EVERY_COLUMN, table, ntree=60, mtry=2, random_state=0)
     assert forest.oob_error_ < without.oob_error_ + 0.01
     importance = sf.importance(forest).importance
     assert importance["site"] < importance["signal"] / 10
 
 
 def test_predictor_weights(veteran):
-    forest = sf.rsf(PLAIN, veteran, ntree=50, mtry=1, predictor_weights={"karno": 0, "age": 50})
+    forest = sf.rsf(
+        EVERY_COLUMN, veteran, ntree=50, mtry=1, predictor_weights={"karno": 0, "age": 50}
+    )
     used = pd.Series(
         forest.feature_names_in_[forest.nodes_.predictor[forest.nodes_.predictor >= 0]]
     )
@@ -142,7 +142,9 @@ def test_predictor_weights(veteran):
 def test_the_scale_of_sample_weights_does_not_matter(veteran):
     weights = 1 + np.arange(len(veteran)) % 3
     one, other = (
-        sf.rsf(PLAIN, veteran.assign(w=weights * scale), weights="w", ntree=30, random_state=1)
+        sf.rsf(
+            EVERY_COLUMN, veteran.assign(w=weights * scale), weights="w", ntree=30, random_state=1
+        )
         for scale in (1, 0.001)
     )
     np.testing.assert_array_equal(one.predict(veteran), other.predict(veteran))
@@ -153,8 +155,8 @@ def test_the_scale_of_sample_weights_does_not_matter(veteran):
 
 def test_groups_keep_copies_of_a_patient_out_of_the_error(pbc):
     copies = pd.concat([pbc] * 3)
-    assert sf.rsf(DEATH, copies, ntree=60, random_state=0).oob_error_ < 0.11
-    assert sf.rsf(DEATH, copies, groups="id", ntree=60, random_state=0).oob_error_ > 0.16
+    assert sf.rsf(PBC_DEATH, copies, ntree=60, random_state=0).oob_error_ < 0.11
+    assert sf.rsf(PBC_DEATH, copies, groups="id", ntree=60, random_state=0).oob_error_ > 0.16
 
 
 def test_a_tree_that_draws_no_known_time_is_not_used(tmp_path):
@@ -169,7 +171,7 @@ def test_a_tree_that_draws_no_known_time_is_not_used(tmp_path):
 
 
 def test_a_model_saved_without_rows_says_what_to_do(veteran, tmp_path):
-    forest = sf.rsf(PLAIN, veteran, ntree=20)
+    forest = sf.rsf(EVERY_COLUMN, veteran, ntree=20)
     sf.save(forest, tmp_path / "model")
     loaded = sf.load(tmp_path / "model")
     assert (loaded.oob_error_, str(loaded.summary())) == (forest.oob_error_, str(forest.summary()))
@@ -199,7 +201,7 @@ def test_a_model_saved_without_rows_says_what_to_do(veteran, tmp_path):
 )
 def test_bad_parameters(params, message, veteran):
     with pytest.raises(sf.InputError, match=message):
-        sf.rsf(PLAIN, veteran, **params)
+        sf.rsf(EVERY_COLUMN, veteran, **params)
 
 
 def test_a_forest_too_large_for_memory_is_refused_at_once():
@@ -221,13 +223,13 @@ def test_ctrl_c_stops_the_work(n_jobs, veteran, monkeypatch):
     monkeypatch.setattr(growing, "_grow_batch", interrupted)
     forest = sf.RandomSurvivalForest(ntree=200_000, n_jobs=n_jobs)
     with pytest.raises(KeyboardInterrupt):
-        sf.fit(forest, PLAIN, veteran)
+        sf.fit(forest, EVERY_COLUMN, veteran)
     assert next(calls) < 12
     assert not hasattr(forest, "nodes_")
 
 
 def test_progress_bar(veteran, capsys):
-    sf.rsf(PLAIN, veteran, ntree=40)
+    sf.rsf(EVERY_COLUMN, veteran, ntree=40)
     assert "Growing" not in capsys.readouterr().err
-    sf.rsf(PLAIN, veteran, ntree=40, progress=True)
+    sf.rsf(EVERY_COLUMN, veteran, ntree=40, progress=True)
     assert "40/40" in capsys.readouterr().err

@@ -6,8 +6,8 @@ import pytest
 from sklearn.base import clone
 
 import survforest as sf
+from tests.tables import EVERY_COLUMN
 
-FORMULA = "Surv(time, status) ~ ."
 GRID = {"mtry": np.array([1, 3]), "min_leaf_rows": range(5, 30, 20)}
 
 
@@ -18,12 +18,12 @@ def forest(request):
 
 @pytest.mark.parametrize("metric", ["ibs", "error"])
 def test_each_cell_scores_as_a_forest_fitted_alone(forest, metric, veteran):
-    tuned = sf.fit(sf.TunedForest(forest, GRID, metric), FORMULA, veteran)
+    tuned = sf.fit(sf.TunedForest(forest, GRID, metric), EVERY_COLUMN, veteran)
     y, times = sf.Surv(veteran.time, veteran.status), np.unique(veteran.time)
     results, winner = tuned.results_, tuned.best_forest_
     for cell in results.itertuples():
         alone = clone(forest).set_params(mtry=cell.mtry, min_leaf_rows=cell.min_leaf_rows)
-        sf.fit(alone, FORMULA, veteran)
+        sf.fit(alone, EVERY_COLUMN, veteran)
         if metric == "error":
             assert cell.score == pytest.approx(alone.oob_error_)
         else:
@@ -38,7 +38,7 @@ def test_each_cell_scores_as_a_forest_fitted_alone(forest, metric, veteran):
 
 def test_cells_share_their_trees_seeds_without_a_random_state(veteran):
     tuned = sf.TunedForest(sf.RandomSurvivalForest(ntree=10), {"mtry": [2, 2, 2]})
-    first, second = (sf.fit(clone(tuned), FORMULA, veteran).results_.score for _ in range(2))
+    first, second = (sf.fit(clone(tuned), EVERY_COLUMN, veteran).results_.score for _ in range(2))
     assert first.nunique() == 1
     assert first[0] != second[0]
 
@@ -56,12 +56,12 @@ def test_groups_keep_copies_from_flattering_small_leaves(veteran):
     copies = pd.concat([veteran.assign(patient=veteran.index)] * 3)
     tuned = sf.TunedForest(sf.RandomSurvivalForest(ntree=40), {"min_leaf_rows": [1, 30]})
     tuned.set_params(random_state=0)
-    assert sf.fit(tuned, FORMULA + " - patient", copies).best_params_ == {"min_leaf_rows": 1}
-    assert sf.fit(tuned, FORMULA, copies, groups="patient").results_.score.min() > 0.06
+    assert sf.fit(tuned, EVERY_COLUMN + " - patient", copies).best_params_ == {"min_leaf_rows": 1}
+    assert sf.fit(tuned, EVERY_COLUMN, copies, groups="patient").results_.score.min() > 0.06
 
 
 def test_it_saves_loads_and_pickles(forest, veteran, tmp_path):
-    tuned = sf.fit(sf.TunedForest(forest, GRID), FORMULA, veteran)
+    tuned = sf.fit(sf.TunedForest(forest, GRID), EVERY_COLUMN, veteran)
     sf.save(tuned, tmp_path / "tuned")
     for copy in (sf.load(tmp_path / "tuned"), pickle.loads(pickle.dumps(tuned))):
         np.testing.assert_array_equal(copy.predict(veteran), tuned.predict(veteran))
@@ -112,6 +112,6 @@ def test_bad_settings_leave_it_unfitted(settings, message, pbc):
 
 def test_a_list_of_grids_keeps_its_values_as_given(veteran):
     grid = [{"mtry": [1]}, {"max_depth": [2], "splitrule": ["random"]}]
-    tuned = sf.fit(sf.TunedForest(sf.RandomSurvivalForest(ntree=10), grid), FORMULA, veteran)
+    tuned = sf.fit(sf.TunedForest(sf.RandomSurvivalForest(ntree=10), grid), EVERY_COLUMN, veteran)
     cells = tuned.results_[["mtry", "max_depth", "splitrule"]].to_numpy().tolist()
     assert cells == [[1, None, "logrank"], [None, 2, "random"]]

@@ -1,8 +1,7 @@
 import pytest
 
 import survforest as sf
-
-FORMULA = "Surv(time, status) ~ ."
+from tests.tables import EVERY_COLUMN
 
 
 @pytest.fixture(scope="package")
@@ -12,7 +11,7 @@ def lung():
 
 @pytest.fixture(scope="package")
 def forest(lung):
-    return sf.rsf(FORMULA, lung, ntree=40, random_state=1)
+    return sf.rsf(EVERY_COLUMN, lung, ntree=40, random_state=1)
 
 
 @pytest.fixture(scope="package")
@@ -24,4 +23,6 @@ def competing():
 @pytest.fixture(scope="package")
 def compared(lung):
     models = {"_ridge": sf.CoxPH(penalty=500.0), "Cox": sf.CoxPH()}
-    return sf.compare(models, FORMULA, lung, folds=3, repeats=1, times=[30, 90], random_state=1)
+    return sf.compare(
+        models, EVERY_COLUMN, lung, folds=3, repeats=1, times=[30, 90], random_state=1
+    )

@@ -4,8 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import survforest as sf
 from tests.plot import drawn
-
-FORMULA = "Surv(time, status) ~ ."
+from tests.tables import EVERY_COLUMN
 
 
 def test_scores_over_time_keep_each_models_look(compared):
@@ -61,7 +60,7 @@ def test_with_entry_times_only_concordance_is_drawn(lung):
 
 @pytest.mark.parametrize(("model", "name"), [(sf.CoxPH, "hazard_ratios"), (sf.AFT, "time_ratios")])
 def test_ratios_are_drawn_on_a_log_scale(lung, model, name):
-    model = sf.fit(model(), FORMULA, lung)
+    model = sf.fit(model(), EVERY_COLUMN, lung)
     table, ax = getattr(model, name)(0.9), getattr(sf.plot, name)(model, level=0.9).axes[0]
     assert (ax.get_xscale(), drawn.rows(ax)) == ("log", list(table.index))
     assert_allclose(ax.lines[1].get_xdata(), table["ratio"])
@@ -92,7 +91,9 @@ def test_an_infinite_coefficient_is_an_arrow_and_no_number(lung):
     ],
 )
 def test_the_tuning_grid_has_every_score_and_frames_the_best(lung, grid):
-    tuned = sf.fit(sf.TunedForest(sf.RandomSurvivalForest(15, random_state=1), grid), FORMULA, lung)
+    tuned = sf.fit(
+        sf.TunedForest(sf.RandomSurvivalForest(15, random_state=1), grid), EVERY_COLUMN, lung
+    )
     ax, scores = sf.plot.tuning(tuned).axes[0], tuned.results_["score"]
     cells = ax.collections[0].get_array()
     assert_allclose(np.sort(cells.compressed()), np.sort(scores))

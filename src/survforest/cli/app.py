@@ -7,7 +7,17 @@ from cyclopts import App, Parameter
 from survforest import __version__
 
 # Each is a function of that name in a module of that name. Its docstring is its help.
-COMMANDS = ("fit", "predict", "importance", "impute", "tune", "compare", "report", "validate", "export")
+COMMANDS = (
+    "fit",
+    "predict",
+    "importance",
+    "impute",
+    "tune",
+    "compare",
+    "report",
+    "validate",
+    "export",
+)
 
 _HELP = """Random survival forests, from a spreadsheet to a report.
 

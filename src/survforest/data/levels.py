@@ -12,7 +12,8 @@ TRUTHS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,4})?"
 is_number = re.compile(NUMBER).fullmatch
 _LONGEST_CODE = 2
-_TO_PLAIN = {0: " ", **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}}  # NUL, full width
+# NUL and the full-width forms.
+_TO_PLAIN = {0: ord(" ")} | {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 _FULL_STOP = re.compile(r"(?<=[^\W\d]{3})\.$")
 
 

@@ -17,6 +17,10 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def place(index: pd.Index | None, row: int) -> str:
     """Return how a message points to a row."""
     if index is not None and index.name == "line":

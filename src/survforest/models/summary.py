@@ -72,6 +72,12 @@ def format_p(p: float) -> str:
     return "<0.0001" if p < 1e-4 else f"{p:.4f}" if p < 0.01 else f"{p:.3f}"
 
 
+def p_clause(p: float) -> str:
+    """Write "p = 0.012" or "p < 0.0001"."""
+    text = format_p(p)
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
 def format_interval(value: float, lower: float, upper: float, form: str) -> str:
     """Write "value (lower to upper)", or the value alone where it has no interval."""
     return f"{value:{form}}" + ("" if math.isnan(lower) else f" ({lower:{form}} to {upper:{form}})")

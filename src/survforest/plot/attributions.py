@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from survforest.data.predictor import Predictor
+from survforest.data.wording import capital
 from survforest.dtypes import Floats
 from survforest.errors import InputError
 from survforest.explain.shap import BASE
@@ -15,7 +16,7 @@ from survforest.explain.smoothing import spread
 from survforest.models.unwrap import winner_of
 from survforest.plot import rankings, style
 from survforest.plot.arguments import row_limit, table_from
-from survforest.plot.text import number, part_shown, plain, sentence
+from survforest.plot.text import number, part_shown, plain
 
 _MAKER = "sf.shap_values(forest, X)"
 _MOST_DOTS = 500  # for each predictor
@@ -62,7 +63,7 @@ def shap(
     style.right_column(ax, [("+" if size > 0 else "") + number(size) for size in sizes])
     keys = [(base, f"Base: {number(own[BASE])}"), (final, f"Prediction: {number(ends[-1])}")]
     style.legend(ax, keys)
-    style.label_axes(ax, sentence(_quantity(values)))
+    style.label_axes(ax, capital(_quantity(values)))
     return figure
 
 

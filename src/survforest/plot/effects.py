@@ -9,6 +9,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from survforest.data.settings import whole_number
+from survforest.data.wording import capital
 from survforest.dtypes import Array
 from survforest.errors import InputError
 from survforest.explain.dependence import dependence as dependence_table
@@ -19,7 +20,7 @@ from survforest.models.base import SurvivalModel
 from survforest.plot import style
 from survforest.plot.arguments import table_from
 from survforest.plot.marks import MOST_POINTS, patients
-from survforest.plot.text import part_shown, sentence, wrapped
+from survforest.plot.text import part_shown, wrapped
 
 _MOST_PANELS, _LEVELS_AN_INCH = 36, 6
 _CHARACTERS_AN_INCH = 12
@@ -65,7 +66,7 @@ def dependence(
     else:
         size = max(style.WIDTH, 2.5 * columns), 0.4 + 2.4 * -(-len(tables) // columns)
         figure, axes = style.panels(len(tables), columns, *size)
-    labels = [sentence(table.attrs.get("label", "prediction")) for table in tables]
+    labels = [capital(table.attrs.get("label", "prediction")) for table in tables]
     shared = len(set(labels)) == 1
     keys: list[tuple[Any, str]] = []
     for place, (panel, table) in enumerate(zip(axes, tables, strict=True)):

@@ -46,7 +46,7 @@ def tuning(model: TunedForest, *, ax: Axes | None = None) -> Figure:
 
     written = len(column_labels) <= _MOST_COLUMNS_WRITTEN and len(row_labels) <= _MOST_ROWS_WRITTEN
     middle = (results["score"].min() + results["score"].max()) / 2
-    close = (results["difference"] <= 2 * results["difference_se"]) & ~results["best"]
+    close = model.near_best_
     for x, y, score, near, best in zip(
         column, row, results["score"], close, results["best"], strict=True
     ):

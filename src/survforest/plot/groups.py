@@ -14,7 +14,7 @@ from survforest.errors import InputError
 from survforest.explain.names import cause_label
 from survforest.explain.strata import Stratum, strata
 from survforest.models.base import SurvivalModel
-from survforest.models.summary import format_p
+from survforest.models.summary import p_clause
 from survforest.plot import style
 from survforest.plot.marks import shade, steps
 from survforest.plot.text import for_cause, number, plain
@@ -69,8 +69,7 @@ def kaplan_meier(
     ax.set_ylim(0, None if causes else 1.02)
     notes = [f"shaded: {100 * level:g}% confidence"] if len(wanted) <= _MOST_BANDS else []
     if p_value is not None:
-        p_text = format_p(p_value)
-        notes.append(f"log-rank p {'< ' + p_text[1:] if p_text[0] == '<' else '= ' + p_text}")
+        notes.append(f"log-rank {p_clause(p_value)}")
     style.label_axes(ax, "Time", label if causes else "Survival")
     _write_below(ax, "; ".join(notes), 1, -1, ha="right", color=style.GREY, shift=0)
     _numbers_at_risk(ax, groups)

@@ -29,10 +29,6 @@ def for_cause(label: str, cause: Any) -> str:
     return label if cause is None else f"{label}, cause {plain(cause, 24)}"
 
 
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
 def part_shown(shown: int, total: int, things: str) -> str:
     """Return a further line for an axis label, if anything was left out."""
     return "" if shown == total else f"\n({shown:,} of {total:,} {things})"

@@ -11,7 +11,8 @@ from survforest.data.cohort import Cohort
 from survforest.errors import InputError
 from survforest.models.regression.aft import AFT
 from survforest.models.regression.cox import CoxPH
-from survforest.report.lineup import PARAMETRIC, count_coefficients, is_wide, refusal
+from survforest.models.regression.distributions import PARAMETRIC
+from survforest.report.lineup import count_coefficients, is_wide, refusal
 
 _LEVEL = 0.05
 
@@ -50,13 +51,6 @@ class Classical:
             CoxPH().fit_cohort(cohort).proportional_hazards(cause),  # under the plain names
             dict(sorted(parametric.items(), key=lambda pair: pair[1].aic_)),
         )
-
-    @property
-    def references(self) -> list[str]:
-        """The level of each factor that the others are compared with."""
-        design = self.cox.design_
-        factors = [(design.predictors[place], codes) for place, codes in design.levels.items()]
-        return [f"{own.name}[{own.levels[codes[0]]}]" for own, codes in factors if codes.size > 1]
 
     @property
     def infinite(self) -> list[str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from survforest.data.settings import one_of, whole_number
 from survforest.evaluate.splits import RESAMPLINGS
+from survforest.models.tuned.grid import mtry_choices
 
 
 class _Tier(NamedTuple):
@@ -102,7 +103,6 @@ class Effort:
 
 def _grid(n_rows: int, n_predictors: int, tunes_mtry: bool) -> dict[str, list[int]]:
     """Return a grid that holds the untuned forest's own settings."""
-    usual = max(1, math.isqrt(n_predictors))
-    tries = {max(1, usual // 2), usual, min(2 * usual, n_predictors)} if tunes_mtry else {usual}
+    tries = mtry_choices(n_predictors) if tunes_mtry else [math.isqrt(n_predictors)]
     leaves = [10, 30, 100] if n_rows > _MANY_ROWS else [5, 10, 20]
-    return {"mtry": sorted(tries), "min_leaf_rows": leaves}
+    return {"mtry": tries, "min_leaf_rows": leaves}

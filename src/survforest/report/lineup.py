@@ -16,16 +16,11 @@ from survforest.models.forest import RandomSurvivalForest
 from survforest.models.kaplan_meier import KaplanMeier
 from survforest.models.regression.aft import AFT
 from survforest.models.regression.cox import CoxPH
+from survforest.models.regression.distributions import PARAMETRIC
+from survforest.models.regression.notes import EVENTS_PER_COEFFICIENT
 from survforest.models.tuned import TunedForest
 from survforest.report.effort import Effort
 
-EVENTS_PER_COEFFICIENT = 10
-PARAMETRIC = {
-    "exponential": "Exponential",
-    "weibull": "Weibull",
-    "lognormal": "Lognormal",
-    "loglogistic": "Log-logistic",
-}
 NAMES = {
     "km": "Kaplan-Meier",
     "cox": "Cox",

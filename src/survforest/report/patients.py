@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from survforest.curves.risk_sets import censoring_curve, risk_sets
+from survforest.curves.risk_sets import censoring_curve, risk_sets, weight_at_risk
 from survforest.curves.steps import median_time
 from survforest.data.cohort import Cohort
 from survforest.data.outcome import Outcome
@@ -35,8 +35,7 @@ class Patients:
         counts = np.bincount(outcome.status, minlength=outcome.n_causes + 1).tolist()
         curve = risk_sets(outcome, cohort.weights).aalen_johansen(cause)
         grid = round_grid(0, np.sort(outcome.time)[-SMALLEST_GROUP], 50)
-        entry = np.full(len(outcome), -np.inf) if outcome.entry is None else outcome.entry
-        at_risk = [np.count_nonzero((entry < time) & (outcome.time >= time)) for time in times]
+        at_risk = weight_at_risk(outcome, None, times).astype(np.int64)
         had_event = outcome.status == cause
         groups = dict(zip(GROUPS, (np.ones_like(had_event), had_event, ~had_event), strict=True))
         rows = [

@@ -97,9 +97,9 @@ def with_masked_levels(cohort: Cohort) -> Cohort:
 
 
 def _patients_by_level(codes: Floats, cohort: Cohort, n_levels: int) -> list[float]:
-    patient = np.arange(len(cohort)) if cohort.groups is None else cohort.groups
+    patient = cohort.patients()
     known = ~np.isnan(codes)
-    pairs = np.unique(patient[known].astype(np.int64) * n_levels + codes[known].astype(np.int64))
+    pairs = np.unique(patient[known] * n_levels + codes[known].astype(np.int64))
     return list(np.bincount(pairs % n_levels, minlength=n_levels))
 
 

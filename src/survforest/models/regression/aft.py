@@ -13,7 +13,7 @@ from survforest.data.settings import one_of
 from survforest.dtypes import Floats
 from survforest.errors import InputError
 from survforest.models.regression.aft_likelihood import TimeLikelihood
-from survforest.models.regression.distributions import DISTRIBUTIONS, Distribution
+from survforest.models.regression.distributions import DISTRIBUTIONS, PARAMETRIC, Distribution
 from survforest.models.regression.inference import Regression, sandwich
 from survforest.models.regression.state import Equation
 from survforest.models.state import State
@@ -21,12 +21,6 @@ from survforest.models.summary import Summary, format_value
 from survforest.parallel import batches_of
 
 _BLOCK_CELLS = 1 << 18
-_TITLES = {
-    "exponential": "Exponential",
-    "weibull": "Weibull",
-    "lognormal": "Lognormal",
-    "loglogistic": "Log-logistic",
-}
 
 
 class AFT(Regression):
@@ -100,7 +94,7 @@ class AFT(Regression):
             "Log-likelihood": f"{self.loglik_:,.2f} on {self.df_} df",
             "AIC": f"{self.aic_:,.2f}",
         }
-        title = f"{_TITLES[self.distribution_]} accelerated failure time model"
+        title = f"{PARAMETRIC[self.distribution_]} accelerated failure time model"
         reading = ["A time ratio above 1 means a longer time to the event."] if tables else []
         notes = [*reading, *self._shared_notes(), *notes]
         return self._summarise(title, own | facts, tables, notes)

@@ -70,6 +70,12 @@ class Design:
                 names += [predictor.name + "'" * primes for primes in range(width)]
         return names
 
+    @property
+    def references(self) -> list[str]:
+        """The level of each factor that the others are compared with: `sex[f]`."""
+        factors = [(self.predictors[position], codes) for position, codes in self.levels.items()]
+        return [f"{own.name}[{own.levels[codes[0]]}]" for own, codes in factors if codes.size > 1]
+
     @cached_property
     def terms(self) -> list[str]:
         """The formula's terms. An interaction with a factor is one term of several predictors."""

@@ -99,3 +99,9 @@ DISTRIBUTIONS = {
         _logistic_log_survival, _logistic_event, _logistic_censored, 0.0, _logistic_log_area
     ),
 }
+PARAMETRIC = {  # how each is named to a reader
+    "exponential": "Exponential",
+    "weibull": "Weibull",
+    "lognormal": "Lognormal",
+    "loglogistic": "Log-logistic",
+}

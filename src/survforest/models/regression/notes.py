@@ -6,19 +6,17 @@ from survforest.data.wording import listing
 from survforest.models.regression.design import Design
 from survforest.models.regression.state import Equation
 
-_EVENTS_PER_COEFFICIENT = 10
+EVENTS_PER_COEFFICIENT = 10
 
 
 def design_notes(design: Design) -> list[str]:
     """Say what each factor is compared with, which levels were dropped, and where knots lie."""
-    references, absent, notes = [], [], []
+    absent, notes = [], []
     for position, predictor in enumerate(design.predictors):
         name = predictor.name
         if position in design.levels:
             codes = design.levels[position]
-            if codes.size > 1:
-                references.append(f"{name}[{predictor.levels[codes[0]]}]")
-            elif codes.size:
+            if codes.size == 1:
                 notes.append(f"{name} has one level in the rows used, so it is dropped.")
             lacking = np.flatnonzero(design.absent_levels(position))
             absent += [f"{name}[{predictor.levels[code]}]" for code in lacking]
@@ -30,7 +28,7 @@ def design_notes(design: Design) -> list[str]:
             )
         elif predictor.knots is not None:
             notes.append(f"{name} has too few values for a spline, so it is a straight line.")
-    if references:
+    if references := design.references:
         notes.insert(0, f"Levels are compared with {listing(references, most=30)}.")
     if absent:
         notes.append(f"Dropped as aliased, because no row used has the level: {listing(absent)}.")
@@ -53,9 +51,9 @@ def equation_notes(design: Design, equation: Equation, n_events: int, suffix: st
     if not equation.converged:
         notes.append(f"The fit{suffix} did not converge. Try fewer predictors.")
     estimated = min(equation.df, int(np.count_nonzero(~equation.aliased)))
-    if n_events < _EVENTS_PER_COEFFICIENT * estimated:
+    if n_events < EVENTS_PER_COEFFICIENT * estimated:
         notes.append(
             f"There are only {n_events / estimated:.1f} events per coefficient{suffix}. With fewer "
-            f"than {_EVENTS_PER_COEFFICIENT}, effects tend to be overstated."
+            f"than {EVENTS_PER_COEFFICIENT}, effects tend to be overstated."
         )
     return notes

@@ -16,9 +16,7 @@ _LEAF_SIZES = (5, 10, 15, 20, 40)
 def cells_of(grid: Any, settings: Mapping[str, Any], n_predictors: int) -> list[dict[str, Any]]:
     """Spell out the grid. A setting that only some of its parts vary is filled in for the rest."""
     if grid is None:
-        usual = max(1, math.isqrt(n_predictors))
-        tries = {max(1, usual // 2), usual, max(1, min(2 * usual, n_predictors))}
-        grid = {"mtry": sorted(tries), "min_leaf_rows": _LEAF_SIZES}
+        grid = {"mtry": mtry_choices(n_predictors), "min_leaf_rows": _LEAF_SIZES}
     parts = grid if isinstance(grid, list | tuple) else [grid]
     if not parts or not all(isinstance(part, Mapping) and part for part in parts):
         raise InputError(
@@ -35,6 +33,12 @@ def cells_of(grid: Any, settings: Mapping[str, Any], n_predictors: int) -> list[
         choices = [_choices(name, part.get(name, [settings[name]])) for name in names]
         cells += [dict(zip(names, cell, strict=True)) for cell in itertools.product(*choices)]
     return cells
+
+
+def mtry_choices(n_predictors: int) -> list[int]:
+    """Return a forest's own `mtry`, with half and twice that where the predictors allow."""
+    usual = max(1, math.isqrt(n_predictors))
+    return sorted({max(1, usual // 2), usual, max(1, min(2 * usual, n_predictors))})
 
 
 def _choices(name: str, values: Any) -> list[Any]:

@@ -8,7 +8,7 @@ import pandas as pd
 from survforest.data.cohort import Cohort
 from survforest.data.outcome import cause_code
 from survforest.data.settings import fixed_seed, one_of
-from survforest.dtypes import Floats
+from survforest.dtypes import Bools, Floats
 from survforest.errors import InputError
 from survforest.metrics.arguments import refuse_entry
 from survforest.metrics.horizon import settle_horizon
@@ -99,6 +99,13 @@ class TunedForest(SurvivalModel):
             best=np.arange(self.scores_.size) == self.scores_.argmin(),
         )
 
+    @property
+    def near_best_(self) -> Bools:
+        """By cell: whether it lost, but by no more than two standard errors."""
+        near = self.scores_ - self.scores_.min() <= 2 * self.difference_errors_
+        near[self.scores_.argmin()] = False
+        return np.asarray(near)
+
     def risk_of(self, x: Floats, cause: int = 1) -> Floats:
         return self._winner.risk_of(x, cause)
 
@@ -131,7 +138,7 @@ class TunedForest(SurvivalModel):
         if self.horizon_ is not None:
             scored += f", to time {self.horizon_:g}"
         chosen = ", ".join(f"{name}={value!r}" for name, value in self.best_params_.items())
-        close = int(((results.difference <= 2 * results.difference_se) & ~results.best).sum())
+        close = int(self.near_best_.sum())
         notes = (
             f"{close} of the other {len(results) - 1} cells are within two standard errors of the "
             "winner.",

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 
 from survforest.data.wording import counted
+from survforest.models.regression.notes import EVENTS_PER_COEFFICIENT
+from survforest.models.summary import p_clause
 from survforest.report.blocks import Caution
 from survforest.report.classical import Classical
 from survforest.report.contest import count_patients
-from survforest.report.lineup import EVENTS_PER_COEFFICIENT, count_coefficients, is_short_of_events
+from survforest.report.lineup import count_coefficients, is_short_of_events
 from survforest.report.study import Study
 from survforest.report.wording.scores import ENTRY_LIMITS, few_events
-from survforest.report.wording.voice import Voice, joined, p_clause, percent
+from survforest.report.wording.voice import Voice, joined, percent
 
 _MANY_GAPS = 0.2
 _SUSPICIOUS_C = 0.95

@@ -5,22 +5,14 @@ import math
 import pandas as pd
 
 from survforest.data.predictor import Predictor
-from survforest.data.wording import counted
+from survforest.data.wording import capital, counted
 from survforest.models.rows import describe_left_out
 from survforest.report import figures
 from survforest.report.blocks import Block, Cell, Gallery, Notes, Picture, Row, Section, Table
 from survforest.report.contest import count_patients
 from survforest.report.patients import GROUPS
 from survforest.report.study import Study
-from survforest.report.wording.voice import (
-    NONE,
-    Voice,
-    capital,
-    figure,
-    joined,
-    percent,
-    with_interval,
-)
+from survforest.report.wording.voice import NONE, Voice, figure, joined, percent, with_interval
 
 MOST_ROWS = 40
 

@@ -5,21 +5,13 @@ import math
 import numpy as np
 import pandas as pd
 
-from survforest.data.wording import counted
+from survforest.data.wording import capital, counted
 from survforest.report.blocks import Answer, Cell
 from survforest.report.contest import count_patients
 from survforest.report.lineup import FORESTS, NAMES
 from survforest.report.study import Study
 from survforest.report.wording.scores import calibration_words, ranking_words, saving_words
-from survforest.report.wording.voice import (
-    Voice,
-    capital,
-    exact,
-    figure,
-    joined,
-    percent,
-    the_model,
-)
+from survforest.report.wording.voice import Voice, exact, figure, joined, percent, the_model
 
 _MOST_NAMED = 5
 _SMALLEST_CHANGE = 0.01  # in risk

@@ -2,13 +2,14 @@
 
 import pandas as pd
 
-from survforest.data.wording import counted
+from survforest.data.wording import capital, counted
+from survforest.models.regression.distributions import PARAMETRIC
 from survforest.report import figures
 from survforest.report.blocks import Block, Cell, Gallery, Notes, Picture, Row, Section, Table
-from survforest.report.lineup import FORESTS, NAMES, PARAMETRIC
+from survforest.report.lineup import FORESTS, NAMES
 from survforest.report.study import Study
 from survforest.report.wording import scores
-from survforest.report.wording.voice import Voice, capital, decimals, the_model
+from survforest.report.wording.voice import Voice, decimals, the_model
 
 _NO_PREDICTORS = "no predictors: the same curve for everyone"
 _DESCRIPTIONS = {
@@ -103,7 +104,7 @@ def _scores(study: Study, voice: Voice) -> Table:
 def tuning_section(study: Study) -> Section:
     tuned, results = study.tuned, study.tuned.results_
     best, others = tuned.best_params_, results[~results["best"]]
-    close = int((others["difference"] <= 2 * others["difference_se"]).sum())
+    close = int(study.tuned.near_best_.sum())
     text = (
         f"A forest was grown with each of {len(results)} settings, and scored on the patients that "
         f"each tree had left out. The best tries {counted(best['mtry'], 'predictor')} at each "

@@ -2,18 +2,12 @@
 
 import pandas as pd
 
+from survforest.data.wording import capital
 from survforest.report import figures
 from survforest.report.blocks import Block, Cell, Gallery, Picture, Row, Section, Table
 from survforest.report.study import Study
 from survforest.report.wording.data import MOST_ROWS
-from survforest.report.wording.voice import (
-    Voice,
-    capital,
-    decimals,
-    estimate,
-    figure,
-    joined,
-)
+from survforest.report.wording.voice import Voice, decimals, estimate, figure, joined
 
 
 def importance_section(study: Study) -> Section:

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from survforest.data.wording import counted
+from survforest.data.wording import capital, counted
+from survforest.models.regression.notes import EVENTS_PER_COEFFICIENT
+from survforest.models.summary import p_clause
 from survforest.report import figures
 from survforest.report.blocks import (
     Block,
@@ -18,16 +20,13 @@ from survforest.report.blocks import (
     Table,
 )
 from survforest.report.classical import Classical
-from survforest.report.lineup import EVENTS_PER_COEFFICIENT
 from survforest.report.study import Study
 from survforest.report.wording.data import MOST_ROWS
 from survforest.report.wording.voice import (
     NONE,
     Voice,
-    capital,
     decimals,
     joined,
-    p_clause,
     p_value,
     ratio,
     the_model,
@@ -72,8 +71,8 @@ def _blocks(study: Study, classical: Classical, voice: Voice) -> Iterator[Block]
 
 def _notes(classical: Classical) -> Iterator[str]:
     cox, ratios = classical.cox, classical.hazard_ratios
-    if classical.references:
-        yield f"Levels are compared with {joined(classical.references, 20)}."
+    if classical.cox.design_.references:
+        yield f"Levels are compared with {joined(classical.cox.design_.references, 20)}."
     if cox.design_.knots:
         yield "The ratios of a spline's columns (name, name') mean nothing one by one."
     if cox.causes_:

@@ -5,14 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from survforest.data.wording import counted
+from survforest.data.wording import capital, counted
 from survforest.evaluate.results import Assessment
 from survforest.report import figures
 from survforest.report.blocks import Block, Caution, Cell, Gallery, Heading, Picture, Row, Table
 from survforest.report.study import middle
 from survforest.report.wording.voice import (
     Voice,
-    capital,
     decimals,
     estimate,
     fine_percent,

@@ -69,11 +69,6 @@ def p_value(p: float) -> str:
     return NONE if math.isnan(p) else format_p(p)
 
 
-def p_clause(p: float) -> str:
-    text = format_p(p)
-    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
-
-
 def estimate(row: Any, name: str, show: Callable[[float], str]) -> Cell:
     """Return `row[name]` above the interval in the columns named after it."""
     return with_interval(row[name], row[f"{name}_lower"], row[f"{name}_upper"], show)
@@ -93,10 +88,6 @@ def joined(names: Iterable[Any], most: int = 6) -> str:
     if len(items) > most + 1:
         items = [*items[:most], f"{len(items) - most:,} others"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def the_model(name: str) -> str:
