@@ -16,7 +16,7 @@ from survforest.metrics.horizon import TimeGrid, settle_horizon, within_follow_u
 from survforest.models.rows import describe_left_out, usable_rows
 
 _AUC_TIMES = 20
-_FEW_EVENTS = 50
+FEW_EVENTS = 50
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Plan:
         event_times = outcome.time[outcome.status == code]
         if not event_times.size:
             raise InputError(f"No row has the cause {cause!r}, so it cannot be scored.")
-        if event_times.size < _FEW_EVENTS:
+        if event_times.size < FEW_EVENTS:
             notes.append(f"With only {event_times.size} events, every score is unstable.")
         if horizon is not None or times is not None:
             instead = "Leave out horizon and times: models are then scored by concordance."

@@ -104,7 +104,7 @@ def _scores(study: Study, voice: Voice) -> Table:
 def tuning_section(study: Study) -> Section:
     tuned, results = study.tuned, study.tuned.results_
     best, others = tuned.best_params_, results[~results["best"]]
-    close = int(study.tuned.near_best_.sum())
+    close = int(tuned.near_best_.sum())
     text = (
         f"A forest was grown with each of {len(results)} settings, and scored on the patients that "
         f"each tree had left out. The best tries {counted(best['mtry'], 'predictor')} at each "

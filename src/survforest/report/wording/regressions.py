@@ -71,8 +71,8 @@ def _blocks(study: Study, classical: Classical, voice: Voice) -> Iterator[Block]
 
 def _notes(classical: Classical) -> Iterator[str]:
     cox, ratios = classical.cox, classical.hazard_ratios
-    if classical.cox.design_.references:
-        yield f"Levels are compared with {joined(classical.cox.design_.references, 20)}."
+    if cox.design_.references:
+        yield f"Levels are compared with {joined(cox.design_.references, 20)}."
     if cox.design_.knots:
         yield "The ratios of a spline's columns (name, name') mean nothing one by one."
     if cox.causes_:

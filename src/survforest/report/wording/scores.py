@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from survforest.data.wording import capital, counted
+from survforest.evaluate.plan import FEW_EVENTS
 from survforest.evaluate.results import Assessment
 from survforest.report import figures
 from survforest.report.blocks import Block, Caution, Cell, Gallery, Heading, Picture, Row, Table
@@ -24,7 +25,6 @@ ENTRY_LIMITS = (
     "With delayed entry only the ordering of patients (C) can be scored. Prediction error, "
     "calibration and net benefit are not shown, so nothing here checks the predicted risks."
 )
-_FEW_EVENTS = 50
 _MOST_TIMES_DRAWN = 6
 
 
@@ -87,7 +87,7 @@ def calibration_words(result: Assessment, model: str, voice: Voice) -> str:
 
 
 def few_events(result: Assessment) -> list[Caution]:
-    if result.n_events >= _FEW_EVENTS:
+    if result.n_events >= FEW_EVENTS:
         return []
     text = f"With only {counted(result.n_events, 'event')}, every figure on this page is unstable."
     return [Caution("Few events.", text)]
