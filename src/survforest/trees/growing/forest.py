@@ -66,11 +66,11 @@ def grow_forest(
         label="Growing trees",
         portable=True,
     )
-    piles = [_Pile() for _ in Grown._fields]
+    piles = {name: _Pile() for name in Grown._fields}
     for part, batch in zip(parts, batches, strict=True):
-        for pile, values in zip(piles, part, strict=True):
-            pile.add(values, share_done=batch.stop / seeds.size)
-    grown = Grown(*(pile.values() for pile in piles))
+        for name, pile in piles.items():
+            pile.add(getattr(part, name), share_done=batch.stop / seeds.size)
+    grown = Grown(*(pile.values() for pile in piles.values()))
 
     usable = grown.n_nodes > 0
     n_nodes = grown.n_nodes[usable]

@@ -88,7 +88,7 @@ def list_distinct(keys: Ints32, count: int, skipped: int, distinct: Distinct) ->
     for index in range(count):
         key = np.uint32(keys[index])
         values[n_distinct] = key
-        n_distinct += np.uint8(seen[key]) ^ 1
+        n_distinct += 1 - seen[key]
         seen[key] = True
     seen[skipped] = False
     for index in range(n_distinct):
