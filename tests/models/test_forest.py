@@ -207,7 +207,7 @@ def test_bad_parameters(params, message, veteran):
 def test_a_forest_too_large_for_memory_is_refused_at_once():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(200_000, 1)), sf.Surv(rng.random(200_000), np.ones(200_000))
-    with pytest.raises(sf.InputError, match=r"1,000,000 trees .* would need .* ntree"):
+    with pytest.raises(sf.InputError, match=r"1,000,000 trees .* would need .* ntree=\d+ would"):
         sf.RandomSurvivalForest(ntree=1_000_000).fit(X, y)
 
 

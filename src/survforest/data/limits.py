@@ -8,6 +8,10 @@ from survforest.errors import InputError
 _ALWAYS_FITS = 1 << 20
 
 
+def memory_allowed() -> float:
+    return float(psutil.virtual_memory().available / 2)
+
+
 def require_memory(n_bytes: float, what: str, way_round: str) -> None:
     """Raise InputError if `what` needs more than half of the memory available.
 
@@ -15,7 +19,7 @@ def require_memory(n_bytes: float, what: str, way_round: str) -> None:
     """
     if n_bytes <= _ALWAYS_FITS:
         return
-    allowed = psutil.virtual_memory().available / 2
+    allowed = memory_allowed()
     if n_bytes > allowed:
         raise InputError(
             f"{what[:1].upper()}{what[1:]} would need {_size(n_bytes)}, but the limit is "

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survforest.data.cohort import Cohort
-from survforest.data.limits import require_memory
+from survforest.data.limits import memory_allowed, require_memory
 from survforest.data.outcome import Outcome
 from survforest.data.settings import one_of, real_number, whole_number
 from survforest.data.wording import listing
@@ -108,9 +108,9 @@ def require_room_for_trees(
     jumping = 1.0 if settings.pooled else cohort.outcome.event.mean()
     jumps = min(rows * jumping, leaves * np.unique(cohort.outcome.time).size)
     per_tree = leaves * _BYTES_A_LEAF + jumps * _BYTES_A_JUMP
+    most = int(0.9 * memory_allowed() / per_tree)  # what is available keeps changing
     require_memory(
         ntree * per_tree,
         f"A forest of {ntree:,} trees on {len(cohort):,} rows",
-        f"Each tree takes about {per_tree / 1e6:.3g} MB, so lower ntree to match, or "
-        "lower sample_fraction and raise min_leaf_rows.",
+        f"ntree={most} would fit. For more trees, lower sample_fraction or raise min_leaf_rows.",
     )
