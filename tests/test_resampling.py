@@ -13,7 +13,7 @@ def test_the_stream_is_splitmix64():
     assert [stream.bits() for _ in published] == published
 
     for sampling in ("bootstrap", "subsample"):
-        sampler = make_sampler(50, sampling, None, None, None)
+        sampler = make_sampler(np.arange(50), sampling, None, None)
         expected = naive.sample_counts(naive.Stream(7), 50, sampler.n_draws, sampler.replace)
         np.testing.assert_array_equal(in_bag_counts(sampler, np.uint64(7)), expected)
 
@@ -28,20 +28,22 @@ def test_the_stream_is_splitmix64():
     ],
 )
 def test_sample_sizes(sampling, fraction, draws):
-    counts = in_bag_counts(make_sampler(1000, sampling, fraction, None, None), np.uint64(1))
+    counts = in_bag_counts(make_sampler(np.arange(1000), sampling, fraction, None), np.uint64(1))
     assert counts.sum() == draws
     assert (counts.max() > 1) == (sampling == "bootstrap")
 
 
 def test_weights_set_the_chance_of_a_draw():
     weights = np.tile([1.0, 3.0], 5000)
-    counts = in_bag_counts(make_sampler(10_000, "bootstrap", None, weights, None), np.uint64(1))
+    counts = in_bag_counts(
+        make_sampler(np.arange(10_000), "bootstrap", None, weights), np.uint64(1)
+    )
     assert counts[1::2].sum() == pytest.approx(7500, abs=150)
 
 
 def test_a_group_is_in_or_out_as_a_whole():
-    groups, seeds = np.arange(90) // 3 * 7, spawn_seeds(1, 20)
-    sampler = make_sampler(90, "bootstrap", None, None, groups)
+    groups, seeds = np.arange(90) // 3, spawn_seeds(1, 20)
+    sampler = make_sampler(groups, "bootstrap", None, None)
     left_out = np.unpackbits(out_of_bag_bits(sampler, seeds), axis=1, count=90, bitorder="little")
     np.testing.assert_array_equal(left_out, [in_bag_counts(sampler, seed) == 0 for seed in seeds])
     assert (np.ptp(left_out.reshape(20, 30, 3), axis=2) == 0).all()
@@ -55,6 +57,6 @@ def test_neighbouring_seeds_share_no_trees():
 def test_weights_that_the_sampler_cannot_honour():
     weights = np.array([1.0, 2.0, 1.0])
     with pytest.raises(sf.InputError, match="need sampling='bootstrap'"):
-        make_sampler(3, "subsample", None, weights, None)
+        make_sampler(np.arange(3), "subsample", None, weights)
     with pytest.raises(sf.InputError, match="same weight"):
-        make_sampler(3, "bootstrap", None, weights, np.array([0, 0, 1]))
+        make_sampler(np.array([0, 0, 1]), "bootstrap", None, weights)

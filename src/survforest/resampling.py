@@ -29,9 +29,9 @@ class Sampler(NamedTuple):
 
 
 def make_sampler(
-    n_rows: int, sampling: str, fraction: float | None, weights: Floats | None, groups: Ints | None
+    units: Ints, sampling: str, fraction: float | None, weights: Floats | None
 ) -> Sampler:
-    units = np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+    """`units` gives each row's unit, numbered from 0 with no gaps."""
     n_units = int(units.max()) + 1
     if fraction is None:
         fraction = _SUBSAMPLE_SHARE if sampling == "subsample" else 1.0

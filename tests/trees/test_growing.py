@@ -119,3 +119,12 @@ def test_copies_of_a_row_within_its_group(seed):
     forest = forest_with(RULES[seed // 2], **random_params(rng))
     forest.fit(X.iloc[rows], sf.Surv(time[rows], status[rows]), groups=rows // (1 + seed % 3))
     assert_trees_equal_twins(forest)
+
+
+def test_groups_of_which_some_are_left_out_whole():
+    X, time, status = random_table(np.random.default_rng(0), 60)
+    groups = np.arange(60) // 3
+    time[groups % 4 == 1] = np.nan
+    forest = sf.RandomSurvivalForest(3, min_leaf_rows=4, random_state=0)
+    assert_trees_equal_twins(forest.fit(X, sf.Surv(time, status), groups=groups))
+    assert forest.sampler_.n_units == 15

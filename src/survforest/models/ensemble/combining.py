@@ -51,10 +51,10 @@ class CombinedTrees(TreeEnsemble):
                 read = partial(pooled_risks, *self._pooled_arguments(cause), after=trees)
                 yield from self.read_rows(x, read, bits).T
             return
-        sums, counts = np.zeros((2, len(x)))
+        columns, (sums, counts) = as_columns(x), np.zeros((2, len(x)))
         for tree in range(self.nodes_.n_trees):
             only = range(tree, tree + 1)
-            found = find_leaves(self.nodes_, as_columns(x), range(len(x)), bits, only)
+            found = find_leaves(self.nodes_, columns, range(len(x)), bits, only)
             add_values(self.leaves_.start[tree:], self.leaf_risks_[cause - 1], found, sums, counts)
             yield sums / np.where(counts, counts, np.nan)
 
