@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import survforest as sf
+from survforest.data import limits
 from survforest.data.files import source
 from tests.models.every_model import MODELS, make
 
@@ -56,6 +57,36 @@ def test_a_design_matrix(model, table, refused):
 def test_proximity_and_trees(table, refused):
     refused(sf.proximity, sf.rsf("Surv(time, status) ~ x", table, ntree=2))
     refused(sf.rsf, "Surv(time, status) ~ x", table)
+
+
+V1 = "cache 70000000\nrss 1\ntotal_rss 50000000\ntotal_rss_huge 7\ntotal_shmem 10000000\n"
+V2 = "anon 50000000\nfile 70000000\nshmem 10000000\nanon_thp 7\ninactive_anon 7\n"
+
+
+@pytest.mark.parametrize(
+    ("own", "caps", "counts", "allowed"),
+    [
+        ("0::/", {"memory.max": 10**8}, V2, 20e6),
+        ("0::/", {"memory.max": "max"}, V2, 4e9),
+        ("0::/", {"memory.max": 10**7}, V2, 0),
+        ("0::/job/step", {"job/memory.max": 10**8, "job/step/memory.max": 10**9}, V2, 20e6),
+        ("5:cpu:/\n4:memory:/docker/a1\n0::/", {"memory/memory.limit_in_bytes": 10**8}, V1, 20e6),
+        ("4:memory:/", {"memory/memory.limit_in_bytes": 2**63 - 4096}, V1, 4e9),
+        (None, {}, "", 4e9),
+    ],
+)
+def test_a_containers_cap_counts(own, caps, counts, allowed, tmp_path, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=8e9))
+    monkeypatch.setattr(limits, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(limits, "_CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(limits, "_cgroup_caps", limits._cgroup_caps.__wrapped__)
+    if own:
+        (tmp_path / "own").write_text(f"{own}\n")
+    for name, cap in caps.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{cap}\n")
+        (tmp_path / name).with_name("memory.stat").write_text(counts)
+    assert limits.memory_allowed() == allowed
 
 
 @pytest.mark.parametrize("start", [b"a,b\n", b"<stata_dta>", b"ARROW1\0", b"RDX3\nX\n"])
