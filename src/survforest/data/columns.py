@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -43,9 +44,9 @@ class Labels:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def spread(self, per_name: Any) -> Floats:
+    def spread(self, per_name: Iterable[float | None]) -> Floats:
         """Return each row's entry of a list that has one number for each name."""
-        return np.append(np.asarray(per_name, dtype=np.float64), np.nan)[self.codes]
+        return np.array([*per_name, np.nan], dtype=np.float64)[self.codes]
 
     def counts(self) -> Ints:
         return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
@@ -160,7 +161,7 @@ def _from_narwhals(series: "nw.Series[Any]", name: str) -> Column:
         else:
             order = series.to_arrow().dictionary.to_pylist()
         ranks = pd.Index(list(map(cell_text, order))).get_indexer(labels.names)
-        return _declared(labels.spread(ranks), order, True)
+        return _declared(np.append(ranks, -1)[labels.codes], order, True)
     if dtype.is_integer() and (series.null_count() or dtype in (nw.Int128, nw.UInt128)):
         return _from_objects(as_array(series.to_list()), name)
     if dtype.is_nested():
@@ -169,8 +170,7 @@ def _from_narwhals(series: "nw.Series[Any]", name: str) -> Column:
 
 
 def _declared(codes: Array, categories: list[Any], ordered: bool) -> Labels:
-    whole = np.nan_to_num(codes, nan=-1).astype(np.int64)
-    labels = Labels(whole, [cell_text(value) for value in categories], True, ordered)
+    labels = Labels(codes.astype(np.int64), list(map(cell_text, categories)), True, ordered)
     used = zip(labels.names, labels.counts().tolist(), strict=True)
     return labels.renamed([name if count else None for name, count in used])
 

@@ -11,6 +11,7 @@ from survforest.data.formula.evaluator import DATE_READINGS, Evaluator
 from survforest.data.formula.expression import Name, title
 from survforest.data.limits import require_memory
 from survforest.data.predictor import Predictor
+from survforest.data.table import Table
 from survforest.data.wording import listing
 from survforest.dtypes import Bools, Floats
 
@@ -21,37 +22,42 @@ Source = str | Predictor
 def fill_matrix(evaluator: Evaluator, sources: Sequence[Source]) -> Floats:
     """Return a new rows × sources matrix in Fortran order, of finite numbers and NaN."""
     table = evaluator.table
+    n_rows = len(table)
     require_memory(
-        8 * len(table) * len(sources),
-        f"A table of {len(table):,} rows and {len(sources):,} predictors",
+        8 * n_rows * len(sources),
+        f"A table of {n_rows:,} rows and {len(sources):,} predictors",
         "Use fewer rows or predictors at a time.",
     )
-    x = np.empty((len(table), len(sources)), order="F")
-    positions, targets = [], []
+    x = np.empty((n_rows, len(sources)), order="F")
     position_of, units = table.positions, table.units
-    if evaluator.spellings:
-        respelt = {name: position_of[found] for name, found in evaluator.spellings.items()}
-        position_of = position_of | respelt
+    if respelt := {name: position_of[found] for name, found in evaluator.spellings.items()}:
+        position_of = {**position_of, **respelt}
     dates = {name for name, reading in evaluator.readings.items() if reading in DATE_READINGS}
+    positions, targets = [], []
     for target, source in enumerate(sources):
-        if isinstance(source, str):
-            position = position_of[source]
-            if units[position] and source not in dates:
-                positions.append(position)
-                targets.append(target)
-            else:
-                x[:, target] = evaluator.numbers(Name(source)).values
-        elif source.kind == "number":
-            x[:, target] = evaluator.numbers(source.expression).values
+        if isinstance(source, str) and units[at := position_of[source]] and source not in dates:
+            positions.append(at)
+            targets.append(target)
         else:
-            x[:, target] = evaluator.codes(source.expression, source.levels)
+            x[:, target] = _computed(evaluator, source)
     table.copy_numbers(positions, x, targets)
-    quiet_floats(x, out=x)
-    if (infinite := np.isinf(x)).any():
-        target = int(infinite.any(axis=0).argmax())
-        source = sources[target]
-        evaluator.refuse_infinity(source if isinstance(source, str) else source.name, x[:, target])
+    if np.count_nonzero(np.isfinite(x)) < x.size:
+        quiet_floats(x, out=x)
+        for target in np.flatnonzero(np.isinf(x).any(axis=0)):
+            evaluator.refuse_infinity(name_of(sources[target]), x[:, target])
     return x
+
+
+def name_of(source: Source) -> str:
+    return source if isinstance(source, str) else source.name
+
+
+def _computed(evaluator: Evaluator, source: Source) -> Floats:
+    if isinstance(source, str):
+        return evaluator.numbers(Name(source)).values
+    if source.kind == "number":
+        return evaluator.numbers(source.expression).values
+    return evaluator.codes(source.expression, source.levels)
 
 
 @dataclass(frozen=True)
@@ -59,9 +65,13 @@ class Encoded:
     """New rows as the model reads them."""
 
     x: Floats
-    index: pd.Index
+    table: Table
     predictors: tuple[Predictor, ...]
     unseen: dict[str, Labels]  # by column, the cells that are no level of the training table
+
+    @property
+    def index(self) -> pd.Index:
+        return self.table.index
 
     def unseen_message(self) -> str:
         found = [

@@ -3,13 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import product
+from itertools import product, repeat
 
 import numpy as np
 
 from survforest.data import cells
 from survforest.data.columns import Labels, Numbers, Unit, as_labels
-from survforest.data.encoding import Source, fill_matrix
+from survforest.data.encoding import Source, fill_matrix, name_of
 from survforest.data.formula.evaluator import Evaluator
 from survforest.data.formula.expression import (
     Expression,
@@ -51,7 +51,7 @@ def learn_predictors(
     empty = np.isnan(low)
     if empty.any() and not keep_empty:
         for position in np.flatnonzero(empty):
-            learner.leave_out_empty(sources[position])
+            learner.leave_out_empty(name_of(sources[position]))
         kept = np.flatnonzero(~empty)
         for target, position in enumerate(kept):  # in place, to hold one copy only
             x[:, target] = x[:, position]
@@ -72,20 +72,23 @@ def _described(
     """Return the sources as predictors, with what training showed of each."""
     lows, highs = (np.where(np.isnan(ends), 0.0, ends).tolist() for ends in (low, high))
     means, sds, gaps = map(_with_one_nan, moments(x))
-    columns = zip(sources, lows, highs, whole_columns(x).tolist(), means, sds, gaps, strict=True)
-    predictors: list[Predictor] = []
-    for source, least, most, whole, mean, sd, missing in columns:
-        if isinstance(source, str):
-            what = (source, "number", Name(source), least, most, whole, (), "number", None)
-            predictors.append(Predictor._make((*what, mean, sd, missing, ())))
-            continue
-        shares: tuple[float, ...] = ()
-        if source.kind != "number":
-            mean = sd = math.nan
-            shares = level_shares(x[:, len(predictors)], len(source.levels))
-        ranged = source._replace(low=least, high=most, whole=whole)
-        predictors.append(ranged._replace(mean=mean, sd=sd, missing=missing, shares=shares))
+    names = list(map(name_of, sources))
+    # Each starts as a plain number, a field at a time, which is quickest for thousands of them.
+    numbers, nothing = repeat("number"), repeat(())
+    described = names, numbers, map(Name, names), lows, highs, whole_columns(x).tolist()
+    fields = zip(*described, nothing, numbers, repeat(None), means, sds, gaps, nothing)
+    predictors = list(map(Predictor._make, fields))
+    for position, source in enumerate(sources):
+        if not isinstance(source, str):
+            predictors[position] = _completed(source, predictors[position], x[:, position])
     return tuple(predictors)
+
+
+def _completed(draft: Predictor, seen: Predictor, values: Floats) -> Predictor:
+    ranged = draft._replace(low=seen.low, high=seen.high, whole=seen.whole, missing=seen.missing)
+    if draft.kind == "number":
+        return ranged._replace(mean=seen.mean, sd=seen.sd)
+    return ranged._replace(shares=level_shares(values, len(draft.levels)))
 
 
 def _with_one_nan(values: Floats) -> list[float]:
@@ -240,8 +243,7 @@ class _Learner:
             drafts.append(_draft(":".join(names), Operation(("*",) * (len(term) - 1), factors)))
         return drafts
 
-    def leave_out_empty(self, source: Source) -> None:
-        name = source if isinstance(source, str) else source.name
+    def leave_out_empty(self, name: str) -> None:
         if name in self.named or name not in self.evaluator.table.positions:
             raise InputError(f"{name!r} is missing in every row. Remove it from the formula.")
         self.left_out.setdefault("empty", []).append(name)

@@ -69,7 +69,7 @@ class Schema:
             raise table.absent(absent[0], advice, self._known)
         evaluator = Evaluator(table, "predict", self.readings, _found(spellings))
         x = fill_matrix(evaluator, self._sources)
-        encoded = Encoded(x, table.index, self.predictors, evaluator.unseen)
+        encoded = Encoded(x, table, self.predictors, evaluator.unseen)
         if warn and encoded.unseen:
             errors.warn(encoded.unseen_message())
         return encoded
@@ -117,15 +117,16 @@ class Schema:
                 f"X has {len(table.names)} features, but survforest is expecting {len(expected)} "
                 f"features as input: {listing(expected)}."
             )
-        table.rename(expected)
+        if table.names != expected:
+            table.rename(expected)
         return table
 
     def _spellings(self, table: Table, names: Iterable[str]) -> dict[str, str | None]:
         """Return the table's spelling, or None, of each name that it does not have exactly."""
         spellings: dict[str, str | None] = {}
-        taken = set(self._known) if not table.positions.keys() >= set(names) else set()
-        for name in names:
-            if name not in table.positions:
+        if inexact := [name for name in names if name not in table.positions]:
+            taken = set(self._known)
+            for name in inexact:
                 spellings[name] = found = table.lookup(name, taken)
                 taken.add(found or name)
         return spellings

@@ -2,8 +2,8 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property, lru_cache
 from typing import Any
 
 import narwhals as nw
@@ -28,37 +28,39 @@ _TILE_CELLS = 1 << 21
 class Table:
     """The user's table, read but never changed."""
 
-    names: list[str]
+    names: tuple[str, ...]
+    positions: Mapping[str, int]
     units: list[Unit | None]  # None for a column that is more than plain numbers or booleans
-    index: pd.Index
 
     def __init__(self, data: Any) -> None:
         self._data = data = _frame_or_array(data)
         self.named = not isinstance(data, np.ndarray)
-        self.index = data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(len(data))
+        self._n_rows = len(data)
         if isinstance(data, np.ndarray):
-            self.names = [f"x{position}" for position in range(data.shape[1])]
+            self.names, self.positions = _numbered(data.shape[1])
             self.units = [_UNIT_OF_KIND.get(data.dtype.kind)] * data.shape[1]
         elif isinstance(data, pd.DataFrame):
-            self.names = list(map(str, data.columns.tolist()))
+            self.rename(map(str, data.columns.tolist()))
             self.units = [_UNIT_OF_KIND.get(dtype.kind) for dtype in data.dtypes.tolist()]
         else:
             schema = data.schema
-            self.names = schema.names()
+            self.rename(schema.names())
             self.units = [_UNIT_OF_TYPE.get(type(dtype)) for dtype in schema.dtypes()]
-        self.rename(self.names)
-        if not len(self):
+        if not self._n_rows:
             raise InputError("The table has no rows.")
 
     def __len__(self) -> int:
-        return len(self.index)
+        return self._n_rows
 
-    def rename(self, names: Sequence[str]) -> None:
-        self.names = list(names)
-        self.positions = dict(zip(names, range(len(names)), strict=True))
-        if len(self.positions) < len(names):
-            name, count = Counter(names).most_common(1)[0]
-            raise InputError(f"{count} columns are named {name!r}. Give each its own name.")
+    @property
+    def index(self) -> pd.Index:
+        if isinstance(self._data, pd.DataFrame):
+            return self._data.index
+        return pd.RangeIndex.from_range(range(self._n_rows))
+
+    def rename(self, names: Iterable[str]) -> None:
+        self.names = tuple(names)
+        self.positions = _positions(self.names)
 
     @cached_property
     def _spellings(self) -> dict[str, list[str]]:
@@ -110,18 +112,33 @@ class Table:
 
     def copy_numbers(self, positions: list[int], out: Floats, targets: list[int]) -> None:
         """Copy plain columns into out[:, targets], with NaN for what is missing."""
-        data = self._data
-        width = _TILE_CELLS // min(len(self), _TILE_ROWS)
+        data, n_rows = self._data, self._n_rows
+        width = _TILE_CELLS // min(n_rows, _TILE_ROWS)
         # Picking columns from a frame costs more than converting a few spare ones.
         convert_all = len(self.units) <= min(width, 2 * len(positions)) and all(self.units)
-        for first_row in range(0, len(self), _TILE_ROWS):
+        for first_row in range(0, n_rows, _TILE_ROWS):
             rows = slice(first_row, first_row + _TILE_ROWS)
-            band = data if len(self) <= _TILE_ROWS else _rows(data, rows)
+            band = data if n_rows <= _TILE_ROWS else _rows(data, rows)
             if convert_all:
                 band = _numbers(band)
             for first in range(0, len(positions), width):
                 tile = _numbers(_columns(band, positions[first : first + width]))
                 out[rows, _run(targets[first : first + width])] = tile
+
+
+def _positions(names: tuple[str, ...]) -> dict[str, int]:
+    positions = dict(zip(names, range(len(names)), strict=True))
+    if len(positions) < len(names):
+        name, count = Counter(names).most_common(1)[0]
+        raise InputError(f"{count} columns are named {name!r}. Give each its own name.")
+    return positions
+
+
+@lru_cache(maxsize=4)
+def _numbered(n_columns: int) -> tuple[tuple[str, ...], Mapping[str, int]]:
+    """Return the names and positions of an array's columns."""
+    names = tuple([f"x{position}" for position in range(n_columns)])
+    return names, _positions(names)
 
 
 def _rows(data: Any, rows: slice) -> Any:
@@ -152,11 +169,6 @@ def _frame_or_array(data: Any) -> Any:
         return data
     if hasattr(data, "toarray"):
         raise InputError("A sparse matrix is not supported. Make it dense with .toarray().")
-    data = nw.from_native(data, pass_through=True)
-    if isinstance(data, nw.LazyFrame):
-        return data.collect()
-    if isinstance(data, nw.DataFrame):
-        return data
     records = isinstance(data, list) and all(isinstance(row, Mapping) for row in data)
     fields = isinstance(data, np.ndarray) and data.dtype.names
     if isinstance(data, Mapping) or records or fields:
@@ -165,6 +177,11 @@ def _frame_or_array(data: Any) -> Any:
             return pd.DataFrame([data] if one_row else data)
         except ValueError as error:
             raise InputError(f"The columns do not make a table: {error}.") from None
+    data = nw.from_native(data, pass_through=True)
+    if isinstance(data, nw.LazyFrame):
+        return data.collect()
+    if isinstance(data, nw.DataFrame):
+        return data
     array = as_array(data)
     if array.ndim == 0:
         raise InputError(
