@@ -97,6 +97,28 @@ def test_times_come_in_the_order_asked(fitted, veteran):
     assert (table[0] == 1).all()
 
 
+def test_results_at_the_same_times_share_no_changes(fitted, veteran):
+    times = np.array(TIMES)
+    first = fitted.predict_survival(veteran, times)
+    first.columns.name, times[0] = "days", 1
+    second = fitted.predict_survival(veteran, TIMES)
+    assert (second.columns.name, second.columns.tolist()) == ("time", TIMES)
+    assert first.columns.tolist() == TIMES
+    assert_array_equal(first, second)
+
+
+def test_score_uses_the_formulas_weights_as_validate_does(veteran):
+    table = veteran.assign(w=np.where(veteran.trt == 1, 5.0, 1.0))
+    cox = sf.fit(sf.CoxPH(), FORMULA, table, weights="w")
+    y, risk = sf.Surv(table.time, table.status), cox.predict(table)
+    weighted = sf.metrics.concordance(y, risk, weights=table.w)
+    plain = sf.metrics.concordance(y, risk)
+    assert weighted != pytest.approx(plain)
+    assert cox.score(table) == cox.score(table, y) == pytest.approx(weighted)
+    assert sf.validate(cox, table, repeats=2).table.c_index.item() == pytest.approx(weighted)
+    assert cox.score(veteran) == cox.score(table, sample_weight=1) == pytest.approx(plain)
+
+
 @pytest.mark.parametrize("times", [[-1], [np.nan], [np.inf], ["soon"], [[1, 2]], []], ids=str)
 def test_bad_times_are_refused(fitted, veteran, times):
     with pytest.raises(sf.InputError, match="times"):

@@ -1,7 +1,7 @@
 """Every public prediction, built from the few array methods that a model supplies."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,7 +15,7 @@ from survforest.data.encoding import Encoded
 from survforest.data.limits import require_memory
 from survforest.data.outcome import cause_code
 from survforest.data.schema import Schema
-from survforest.dtypes import Array, Floats
+from survforest.dtypes import Array, Floats, Ints
 from survforest.errors import InputError, warn
 from survforest.metrics.ranking import Concordance
 from survforest.models.arguments import patient_per_row, time_per_row, weight_per_row
@@ -142,13 +142,15 @@ class Predictions:
     def score(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, cause: Any = None
     ) -> float:
-        """Return Harrell's C. A model fitted from a formula can find the outcome in X."""
+        """Return Harrell's C. A model fitted from a formula finds its outcome and weights in X."""
         rows = self._encode(X)
         code = cause_code(self.causes_, cause)
         outcome = outcome_to_score(self.schema_, X, y, len(rows.x))
-        if sample_weight is not None:
-            sample_weight = weight_per_row(sample_weight, X, rows.index)
-        return Concordance(outcome, sample_weight, code).of(self.risk_of(rows.x, code))
+        if sample_weight is None:
+            weights = self.schema_.encode_weights(X)
+        else:
+            weights = weight_per_row(sample_weight, X, rows.index)
+        return Concordance(outcome, weights, code).of(self.risk_of(rows.x, code))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "schema_" in vars(self)
@@ -175,19 +177,14 @@ class Predictions:
         """Return `curves_at(ascending distinct times)` with the columns that the user asked for."""
         asked = self._asked_times(times)
         _require_room(max(len(index), working_rows), asked.size)
-        if (asked[1:] > asked[:-1]).all():
-            curves = curves_at(asked)
-        else:
-            distinct, column = np.unique(asked, return_inverse=True)
-            curves = curves_at(distinct)[:, column]
-        columns = pd.Index(asked, asked.dtype, copy=False, name="time")
-        return pd.DataFrame(curves, index, columns, copy=False)
+        distinct, order, columns = _time_columns(asked.tobytes())
+        return pd.DataFrame(curves_at(distinct)[:, order], index, columns.view(), copy=False)
 
     def _asked_times(self, times: Any) -> Floats:
         asked = self.unique_times_.copy() if times is None else checked_times(times)
         if asked.size == 0:
             raise InputError("times is empty. Give at least one time, or leave it out.")
-        self._warn_past_follow_up(asked.max())
+        self._warn_past_follow_up(asked[asked.argmax()])
         return asked
 
     def _functions(self, curves_of: Curves, X: Any, start: float, return_array: bool) -> Array:
@@ -213,6 +210,16 @@ def reduce_curves(
         rows = slice(block.start, block.stop)
         values[rows] = reduce(times, curves_of(np.asfortranarray(x[rows]), times))
     return values
+
+
+@lru_cache(maxsize=4)  # a service asks for the same times, row after row
+def _time_columns(packed_times: bytes) -> tuple[Floats, Ints | slice, pd.Index]:
+    """Return the ascending distinct times, where each asked time is among them, and its label."""
+    asked = np.frombuffer(packed_times)
+    columns = pd.Index(asked, asked.dtype, copy=False, name="time")
+    if (asked[1:] > asked[:-1]).all():
+        return asked.copy(), slice(None), columns
+    return *np.unique(asked, return_inverse=True), columns
 
 
 def _require_room(n_rows: int, n_times: int) -> None:
