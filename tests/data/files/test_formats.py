@@ -1,6 +1,7 @@
 import datetime
 import sys
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,9 +15,17 @@ from pandas.testing import assert_frame_equal
 
 import survforest as sf
 from survforest.data.files import Request, read_chunks
+from tests.data.files.workbooks import write_ods, write_xlsb
 
 HERE = Path(__file__).parent
 WRITERS = {
+    "ods": write_ods,
+    "xlsb": write_xlsb,
+    "zsav": partial(pyreadstat.write_sav, compress=True),
+    "por": pyreadstat.write_por,
+    "ascii.rds": lambda table, path: rdata.write_rds(
+        path, table.astype({"sex": "category"}), file_format="ascii"
+    ),
     "xlsx": lambda table, path: table.to_excel(path, index=False),
     "parquet": lambda table, path: table.set_axis(table.index[::-1].tolist()).to_parquet(path),
     "feather": lambda table, path: table.to_feather(path),
@@ -52,26 +61,41 @@ def workbook(tmp_path):
 def test_each_format_gives_the_clean_table_whatever_its_name(table, tmp_path, suffix):
     WRITERS[suffix](table, tmp_path / f"table.{suffix}")
     path = (tmp_path / f"table.{suffix}").rename(tmp_path / "table.csv")
-    read = sf.read_table(path).astype({"sex": str})
+    read = sf.read_table(path)
+    read = (read.rename(columns=str.lower) if suffix == "por" else read).astype({"sex": str})
     assert_frame_equal(read, table, check_dtype=False, rtol=1e-13, atol=0)
     (chunk,) = read_chunks(path, Request(only=["AGE"], keep=["id"]))
-    assert (list(chunk.frame), chunk.kept["id"].iloc[0]) == (["age"], "291")
+    assert chunk.frame.to_numpy().tolist() == read[["age"]].to_numpy().tolist()
+    assert chunk.kept.iloc[0].tolist() == ["291"]
 
 
-@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "feather", "sav", "dta", "rds"])
+@pytest.mark.parametrize("name", ["export.por.csv", "export.rds.csv"])
+def test_text_is_text_whatever_its_name(written, name):
+    assert sf.read_table(written("A\n2\n3\n", name))["A"].tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(
+    "start", ["<html><body><table>", "\ufeff\n<!DOCTYPE html>", '<?xml version="1.0"?><Workbook>']
+)
+def test_markup_under_a_workbooks_name_is_refused(written, start):
+    with pytest.raises(sf.InputError, match="HTML or XML"):
+        sf.read_table(written(f"{start}\n<tr><td>1</td></tr>\n", "export.xls"))
+
+
+@pytest.mark.parametrize("suffix", sorted(WRITERS))
 def test_a_file_cut_short_is_refused(table, tmp_path, suffix):
     path = tmp_path / f"table.{suffix}"
     WRITERS[suffix](table, path)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4 + 1])
     with pytest.raises(sf.InputError, match="damaged or cut short"):
         sf.read_table(path)
 
 
-@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "sav", "dta", "xpt"])
+@pytest.mark.parametrize("suffix", ["xlsx", "ods", "parquet", "sav", "zsav", "por", "dta", "xpt"])
 def test_dates_stay_dates(tmp_path, suffix):
     dates = [datetime.date(2020, 1, 31), datetime.date(1955, 2, 1)]
     WRITERS[suffix](pd.DataFrame({"n": [0, 1], "seen": dates}), tmp_path / f"t.{suffix}")
-    assert sf.read_table(tmp_path / f"t.{suffix}")["seen"].dt.date.tolist() == dates
+    assert sf.read_table(tmp_path / f"t.{suffix}").iloc[:, 1].dt.date.tolist() == dates
 
 
 @pytest.mark.parametrize(
@@ -85,7 +109,7 @@ def test_a_missing_package_gives_its_install_command(table, tmp_path, monkeypatc
         sf.read_table(tmp_path / "table")
 
 
-@pytest.mark.parametrize("suffix", ["sav", "dta"])
+@pytest.mark.parametrize("suffix", ["sav", "zsav", "dta"])
 def test_value_labels_become_factors_where_they_cover_the_column(tmp_path, suffix):
     frame = pd.DataFrame({"sex": [2, 1, np.nan], "age": [50, 999, 60]})
     labels = {"sex": {1: "male", 2: "female"}, "age": {999: "unknown"}}

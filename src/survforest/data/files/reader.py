@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import os
+import re
 from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
 
@@ -16,8 +17,7 @@ from survforest.errors import InputError
 
 Reader = Callable[[Source, Request], Iterator[Chunk]]
 
-_SAS_SIGNATURE = bytes(12) + b"\xc2\xea\x81\x60"
-_R_SIGNATURES = (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0\0\0")
+_MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|!doctype|html|table)\b", re.IGNORECASE)
 
 
 def read_table(
@@ -62,25 +62,26 @@ def _listed(names: Sequence[str]) -> list[str]:
 
 
 def _reader_for(source: Source) -> Reader:
-    first = source.start(20)
-    if first.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _read_workbook
-    if first.startswith(b"PAR1") and not first[4:5].decode("latin-1").isprintable():
-        return typed.read_parquet
-    if first.startswith(b"ARROW1\0"):
-        return typed.read_arrow
-    if first.startswith(_R_SIGNATURES) or source.suffixes & {".rds"}:
-        return typed.read_r
-    readers = {
-        "read_sav": first.startswith((b"$FL2", b"$FL3")),
-        "read_por": ".por" in source.suffixes,
-        "read_dta": first.startswith(b"<stata_dta>") or first[1:3] in (b"\1\1", b"\2\1"),
-        "read_sas7bdat": first.startswith(_SAS_SIGNATURE),
-        "read_xport": first.startswith(b"HEADER RECORD*"),
+    start = source.start(256)
+    if _MARKUP.match(start):
+        raise InputError(
+            "It is HTML or XML, as some systems write under the name .xls. "
+            "Open it in a spreadsheet, and save it as .xlsx or CSV."
+        )
+    readers: dict[bytes, Reader] = {
+        rb"PK\x03\x04|\xd0\xcf\x11\xe0": _read_workbook,
+        rb"PAR1[\x00-\x1f]": typed.read_parquet,
+        rb"ARROW1\0": typed.read_arrow,
+        rb"RD[XA][23]\n|X\n\0\0\0|A\r?\n[23]\r?\n\d{6}\r?\n": typed.read_r,
+        rb"\$FL[23]": partial(typed.read_statistical, reader="read_sav"),
+        rb".*SPSS PORT FILE": partial(typed.read_statistical, reader="read_por"),
+        rb"<stata_dta>|.[\x01\x02]\x01": partial(typed.read_statistical, reader="read_dta"),
+        rb"\0{12}\xc2\xea\x81\x60": partial(typed.read_statistical, reader="read_sas7bdat"),
+        rb"HEADER RECORD\*": partial(typed.read_statistical, reader="read_xport"),
     }
-    for reader, fits in readers.items():
-        if fits:
-            return partial(typed.read_statistical, reader=reader)
+    for signature, reader in readers.items():
+        if re.match(signature, start, re.DOTALL):
+            return reader
     return read_delimited
 
 
@@ -99,7 +100,7 @@ def _naming(file: str) -> Iterator[None]:
         raise InputError(f"Cannot read {file}. {error}") from None
     except UnicodeError as error:
         raise InputError(
-            f"Cannot read {file}. Its text is not all UTF-8, UTF-16 or Windows-1252. "
+            f"Cannot read {file}. Its text is in an unknown encoding, or in several. "
             "Save it as UTF-8."
         ) from error
     except csv.Error as error:

@@ -27,7 +27,6 @@ _STEP = 1 << 27
 @dataclass(frozen=True)
 class Source:
     stream: IO[bytes]
-    suffixes: frozenset[str]  # in lower case
     path: Path | None = None  # of a file that holds just these bytes
 
     def start(self, size: int) -> bytes:
@@ -82,18 +81,17 @@ def open_source(path: str) -> Iterator[Source]:
         if path == "-" or not stream.seekable():
             copy = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(stream, copy)
-            source = Source(stream := copy, _suffixes(path))
+            source = Source(stream := copy)
         else:
-            source = Source(stream, _suffixes(path), Path(path).expanduser().resolve())
+            source = Source(stream, Path(path).expanduser().resolve())
         first = source.start(10)
         for signature, unpack in _UNPACKERS.items():
             if first.startswith(signature):
-                source = Source(stack.enter_context(unpack(stream)), source.suffixes)
+                source = Source(stack.enter_context(unpack(stream)))
         if first.startswith(b"PK\x03\x04"):
             archive = stack.enter_context(zipfile.ZipFile(stream))
             if not {"[Content_Types].xml", "mimetype", "xl/workbook.xml"} & set(archive.namelist()):
-                member = _only_member(archive)
-                source = Source(stack.enter_context(archive.open(member)), _suffixes(member))
+                source = Source(stack.enter_context(archive.open(_only_member(archive))))
         yield source
 
 
@@ -104,10 +102,6 @@ def _open(path: str) -> IO[bytes]:
     if "://" in path and not file.exists():
         raise InputError("Only local files are read. Download it first.")
     return file.open("rb")
-
-
-def _suffixes(name: str) -> frozenset[str]:
-    return frozenset(PurePath(name.lower()).suffixes)
 
 
 def _only_member(archive: zipfile.ZipFile) -> str:

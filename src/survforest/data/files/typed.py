@@ -62,7 +62,10 @@ def _arrow_chunk(batch: Any, names: list[str], request: Request, first: int) -> 
 def read_statistical(source: Source, request: Request, reader: str) -> Iterator[Chunk]:
     """Read an SPSS, Stata or SAS file with the pyreadstat function called `reader`."""
     read = getattr(_optional("pyreadstat", "SPSS, Stata and SAS"), reader)
-    frame, about = read(io.BytesIO(source.whole(growth=10)), dates_as_pandas_datetime=True)
+    content = source.whole(growth=10)
+    if reader == "read_xport" and len(content) % 80:  # it does not state its number of rows
+        raise EOFError("its last record is not 80 bytes")
+    frame, about = read(io.BytesIO(content), dates_as_pandas_datetime=True)
     _require_rows(len(frame))
     names = _names(list(frame.columns))
     yield _chunk(frame.set_axis(names, axis=1), names, request, 1, about.variable_value_labels)
