@@ -44,6 +44,16 @@ def test_partial_dependence_is_the_mean_prediction(mixed, kind, predictor):
         np.testing.assert_allclose(table.prediction, by_predicting(predict, data, table), 1e-10)
 
 
+@pytest.mark.parametrize("predictor", "acd")
+def test_partial_dependence_adds_up_over_blocks_of_rows(mixed, monkeypatch, predictor):
+    monkeypatch.setattr("survforest.trees.inspecting.grid._BLOCK_ROWS", 16)
+    data = mixed(6).assign(w=np.arange(70) % 3 + 1.0)
+    forest = sf.rsf(EVERY_COLUMN, data, weights="w", ntree=8, min_leaf_rows=1, random_state=1)
+    table = sf.dependence(forest, predictor, points=20)
+    expected = by_predicting(forest.predict, data, table, data.w)
+    np.testing.assert_allclose(table.prediction, expected, rtol=1e-10)
+
+
 def test_partial_dependence_by_cause_with_weights_and_a_subset(mixed):
     data = mixed(4).assign(w=np.arange(70) % 4 + 0.0)  # weight 0 leaves rows out
     forest = sf.rsf(CAUSES, data, weights="w", ntree=8, min_leaf_rows=3, random_state=1)
