@@ -1,7 +1,7 @@
 """The four kinds of prediction that dependence shows, each as one number for a row."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from survforest.dtypes import Floats, Ints32
 from survforest.errors import InputError
 from survforest.models.ensemble.out_of_bag import Forest
 from survforest.models.predictions import reduce_curves
-from survforest.trees.reading.leaf_values import leaf_risks
+from survforest.trees.reading.leaf_values import leaf_risks, mean_value
 from survforest.trees.reading.mean_curves import SURVIVAL
 
 KINDS = ("mortality", "relative", "survival", "time")
@@ -86,23 +86,28 @@ class Measure:
         """Return the number for each of some rows, from all trees."""
         if np.isnan(self.time):
             return np.asarray(self.model.risk_of(x, self.cause) * self._scale)
+        if self.kind == "time" and not self.cause:
+            return np.asarray(self.model.rmst_of(x, self.time))
         return reduce_curves(self._free, x, self._times, self._reduce)
 
     def out_of_bag(self) -> Floats:
         """Return the number for each training row, from the trees that left it out."""
         if np.isnan(self.time):
             return np.asarray(self.model.oob_risk_of(self.cause) * self._scale)
-        forest, times = self.forest, self._times
-        if self.model is not forest:
-            return self._reduce(times, self.model.oob_survival_of(times))
-        curves: Callable[[Ints32], Floats] = forest.curve_reader(times, self.cause or SURVIVAL)
+        model, forest, times = self.model, self.forest, self._times
+        if model is not forest and self.kind == "time":
+            return np.asarray(model._area(model.oob_survival_of(model.grid_.times), self.time))
+        if model is not forest:
+            return self._reduce(times, model.oob_survival_of(times))
+        x, bits = forest.cohort_.x, forest.out_of_bag_bits_
+        if (values := self.leaf_values()) is not None:
+            return forest.read_rows(x, partial(mean_value, forest.leaves_, values), bits)
+        curves = forest.curve_reader(times, self.cause or SURVIVAL)
 
         def read(found: Ints32) -> Floats:
             return self._reduce(times, 1 - curves(found) if self.cause else curves(found))
 
-        most_rows = max(16, _CURVE_CELLS // times.size)
-        x, bits = forest.cohort_.x, forest.out_of_bag_bits_
-        return np.asarray(forest.read_rows(x, read, bits, most_rows))
+        return forest.read_rows(x, read, bits, max(16, _CURVE_CELLS // times.size))
 
     @property
     def _one_cause(self) -> bool:

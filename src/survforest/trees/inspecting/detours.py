@@ -21,7 +21,7 @@ from survforest.trees.reading.route import SKIPPED, goes_left
 # `tree` and `row` count within the block. `end` is a node on the way, and finally a leaf's number.
 DETOUR = np.dtype([(name, np.uint32) for name in ("group", "tree", "row", "donor", "end")])
 
-_DETOURS_PER_CELL = 4  # room for the first try
+_DETOURS_PER_CELL = 16  # room for the first try
 _LOCKSTEP = 512  # detours that take their steps together, within the fastest cache
 
 
@@ -56,7 +56,7 @@ def find_detours(
     """Return trees × rows of undisturbed leaves, and the detours that end in other leaves."""
     found = np.empty((len(trees), len(rows)), np.int32)
     n_groups, moving = groups.member_start.size - 1, np.empty(_LOCKSTEP, np.uint32)
-    room = _DETOURS_PER_CELL * found.size + n_groups + 1
+    room = min(n_groups, _DETOURS_PER_CELL) * found.size + n_groups + 1
     while True:
         detours, left_by = np.empty(room, DETOUR), np.full(n_groups, -1, np.int64)
         count = _find_detours(
