@@ -6,12 +6,15 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any, Literal, TypeVar
 
+import numpy as np
+
 from survforest.cluster import active_client, cluster_threads, on_cluster
+from survforest.dtypes import Array
 from survforest.errors import InputError
 
 Shared = TypeVar("Shared")
@@ -80,6 +83,16 @@ def run_batches(
         for batch, result in zip(batches, results, strict=True):
             advance(len(batch))
             yield result
+
+
+def stack_batches(batches: Sequence[range], parts: Iterable[Array], axis: int = 0) -> Array:
+    """Join the results of one or more batches. Unlike np.concatenate, it holds one at a time."""
+    for batch, part in zip(batches, parts, strict=True):
+        if batch.start == 0:
+            shape = (*part.shape[:axis], batches[-1].stop, *part.shape[axis + 1 :])
+            whole = np.empty(shape, part.dtype)
+        whole.swapaxes(0, axis)[batch.start : batch.stop] = part.swapaxes(0, axis)
+    return whole
 
 
 def _as_worker(work: Callable[[Shared, range], Result], shared: Shared, batch: range) -> Result:

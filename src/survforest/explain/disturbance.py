@@ -13,7 +13,7 @@ from survforest.errors import InputError
 from survforest.metrics.ranking import Concordance
 from survforest.models.ensemble.base import Reader
 from survforest.models.unwrap import forest_of, winner_of
-from survforest.parallel import batches_of, run_batches
+from survforest.parallel import batches_of, run_batches, stack_batches
 from survforest.resampling import spawn_seeds
 from survforest.trees.inspecting.detours import (
     Disturbance,
@@ -100,13 +100,10 @@ def disturbed_risks(
     for part in batches_of(max(1, len(groups)), _HELD_RISKS // len(x)):
         sets = groups[part.start : part.stop]
         job = _Job(forest.nodes_, how, sets, make_groups(sets, x.shape[1]))
-        risks = np.empty((1 + len(sets), len(x)))
         results = run_batches(
             work, job, blocks, n_jobs=forest.n_jobs, progress=forest.progress, label="Importance"
         )
-        for block, result in zip(blocks, results, strict=True):
-            risks[:, block.start : block.stop] = result
-        yield risks
+        yield stack_batches(blocks, results, axis=1)
 
 
 @dataclass(frozen=True)

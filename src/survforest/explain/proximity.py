@@ -12,7 +12,7 @@ from survforest.dtypes import Floats, Ints, Ints32
 from survforest.errors import InputError
 from survforest.models.ensemble.out_of_bag import Forest
 from survforest.models.unwrap import forest_of
-from survforest.parallel import batches_of, run_batches
+from survforest.parallel import batches_of, run_batches, stack_batches
 from survforest.trees.inspecting.sharing import (
     Residents,
     list_residents,
@@ -96,12 +96,9 @@ def _matrix(forest: Forest, x: Floats, others: Floats) -> Floats:
     job = forest.nodes_, as_columns(x), _residents(forest, others)
     blocks = forest.row_blocks(len(x), max(16, _BLOCK_CELLS // len(others)))
     parts = run_batches(
-        _count_block, job, blocks, n_jobs=forest.n_jobs, progress=forest.progress, label="Proximity"
+        _share_block, job, blocks, n_jobs=forest.n_jobs, progress=forest.progress, label="Proximity"
     )
-    matrix = np.empty((len(x), len(others)))
-    for block, part in zip(blocks, parts, strict=True):
-        np.divide(part, forest.nodes_.n_trees, out=matrix[block.start : block.stop])
-    return matrix
+    return stack_batches(blocks, parts)
 
 
 def _nearest(forest: Forest, x: Floats, others: Floats, k: int) -> Ints:
@@ -119,10 +116,7 @@ def _nearest(forest: Forest, x: Floats, others: Floats, k: int) -> Ints:
     parts = run_batches(
         _rank_block, job, blocks, n_jobs=forest.n_jobs, progress=forest.progress, label="Neighbours"
     )
-    nearest = np.empty((len(x), k, 2), np.int64)
-    for block, part in zip(blocks, parts, strict=True):
-        nearest[order[block.start : block.stop]] = part
-    return nearest
+    return stack_batches(blocks, parts).take(order.argsort(), axis=0)
 
 
 def _residents(forest: Forest, x: Floats) -> Residents:
@@ -134,10 +128,7 @@ def _residents(forest: Forest, x: Floats) -> Residents:
     )
     batches = batches_of(n_trees, _BLOCK_CELLS // len(x))
     parts = run_batches(_leaves, (forest.nodes_, as_columns(x)), batches, n_jobs=forest.n_jobs)
-    found = np.empty((n_trees, len(x)), np.int32)
-    for batch, part in zip(batches, parts, strict=True):
-        found[batch.start : batch.stop] = part
-    return list_residents(forest.leaves_.start, found)
+    return list_residents(forest.leaves_.start, stack_batches(batches, parts))
 
 
 def _leaves(job: tuple[Nodes, Floats], trees: range) -> Ints32:
@@ -145,9 +136,9 @@ def _leaves(job: tuple[Nodes, Floats], trees: range) -> Ints32:
     return find_leaves(nodes, columns, range(columns.shape[1]), EVERY_ROW, trees)
 
 
-def _count_block(job: tuple[Nodes, Floats, Residents], block: range) -> Floats:
+def _share_block(job: tuple[Nodes, Floats, Residents], block: range) -> Floats:
     nodes, columns, residents = job
-    return shared_counts(residents, find_leaves(nodes, columns, block, EVERY_ROW))
+    return shared_counts(residents, find_leaves(nodes, columns, block, EVERY_ROW)) / nodes.n_trees
 
 
 def _rank_block(job: tuple[Nodes, Floats, Residents, Ints, int], block: range) -> Ints:

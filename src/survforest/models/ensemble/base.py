@@ -21,7 +21,7 @@ from survforest.models.ensemble.plan import (
 )
 from survforest.models.ensemble.storage import restore_leaves, restore_nodes, unordered_predictors
 from survforest.models.state import State, cohort_state, require, restore_cohort
-from survforest.parallel import Progress, batches_of, run_batches, thread_count
+from survforest.parallel import Progress, batches_of, run_batches, stack_batches, thread_count
 from survforest.resampling import Sampler, spawn_seeds
 from survforest.trees.growing.forest import grow_forest
 from survforest.trees.layout import Leaves, Nodes
@@ -161,12 +161,7 @@ class TreeEnsemble(SurvivalModel):
         parts = run_batches(
             _read_block, job, blocks, n_jobs=self.n_jobs, progress=self.progress, label="Predicting"
         )
-        result = np.empty(0)
-        for block, part in zip(blocks, parts, strict=True):
-            if block.start == 0:
-                result = np.empty((len(x), *part.shape[1:]), part.dtype)
-            result[block.start : block.stop] = part
-        return result
+        return stack_batches(blocks, parts)
 
     def row_blocks(self, n_rows: int, most_rows: int | None = None) -> list[range]:
         """Cut rows into blocks that are long enough to repay loading each tree into the cache."""
