@@ -11,7 +11,9 @@ FORMULA = "Surv(time, status) ~ trt + celltype"
 
 @pytest.fixture
 def table(veteran):
-    words = veteran["celltype"].replace("smallcell", "small cell")
+    words = veteran["celltype"].replace(
+        {"smallcell": "small cell", "large": "II", "squamous": "stage 2"}
+    )
     return veteran.assign(trt=veteran["trt"].astype(str), celltype=words)
 
 
@@ -29,6 +31,8 @@ def retyped(table, column, old, new):
         ("celltype", "small cell", "small cell\0"),
         ("celltype", "small cell", "Small cell."),
         ("celltype", "adeno", "ａｄｅｎｏ"),
+        ("celltype", "II", "II."),
+        ("celltype", "stage 2", "Stage 2."),
         ("trt", "1", "１"),
     ],
 )

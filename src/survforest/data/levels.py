@@ -14,7 +14,7 @@ is_number = re.compile(NUMBER).fullmatch
 _LONGEST_CODE = 2
 # NUL and the full-width forms.
 _TO_PLAIN = {0: ord(" ")} | {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
-_FULL_STOP = re.compile(r"(?<=[^\W\d]{3})\.$")
+_FULL_STOP = re.compile(r"(?<=\w)\.$")
 
 
 def plain_text(name: str) -> str:
