@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 
 import survforest as sf
@@ -156,3 +157,21 @@ def test_bad_input(command, model, pbc, arguments, message):
     result = command("predict", *arguments, status=2)
     assert message in result.err
     assert result.out == ""
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx", "t.parquet", "t.sav"])
+def test_a_level_that_is_spelt_like_a_gap_stays_that_level(command, veteran, name):
+    codes = veteran["celltype"].map({"adeno": 1, "large": 2, "smallcell": 3})
+    labels = {1: "EU", 2: "Asia", 3: "NA"}
+    table = veteran.assign(celltype=codes.map(labels))
+    training = table.astype({"celltype": "category"})
+    cox = sf.fit(sf.CoxPH(), "Surv(time, status) ~ celltype", training)
+    sf.save(cox, "m")
+    table.to_csv("t.csv", index=False)
+    table.to_excel("t.xlsx", index=False)
+    table.to_parquet("t.parquet")
+    coded = veteran.assign(celltype=codes)
+    pyreadstat.write_sav(coded, "t.sav", variable_value_labels={"celltype": labels})
+    written = command("predict", "m", name).table()
+    assert written["risk_score"].tolist() == cox.predict(training).tolist()
+    assert written["notes"].notna().tolist() == codes.isna().tolist()

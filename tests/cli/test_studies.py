@@ -98,6 +98,8 @@ def test_validate_scores_a_saved_model_and_writes_a_page(command, pbc):
         ("report example:pbc --censored 0 -o report.html", "cause"),
         ("compare example:pbc --models svm", "no model 'svm'"),
         ("compare example:pbc -o scores.xlsx", "name it scores.csv"),
+        ("impute absent.csv -o filled.dta", "name it filled.csv"),
+        ("importance absent.csv -o ranks.xlsx", "name it ranks.csv"),
         ("tune example:pbc --penalty 1", "does not take --penalty"),
         ("validate some.model example:pbc --tables out", "Add -o"),
     ],

@@ -8,7 +8,7 @@ import survforest as sf
 from survforest.data.cohort import cohort_from_formula
 from survforest.data.formula.expression import quote_name, spell
 from survforest.data.formula.parser import parse_formula
-from survforest.data.formula.terms import build_formula
+from survforest.data.formula.terms import spell_outcome
 from survforest.data.schema import Schema
 
 # colSums(m * seq_len(nrow(m))) for R's model.matrix on veteran, without its intercept.
@@ -203,16 +203,17 @@ def test_built_formulas_quote_any_name_and_value(odd):
     table = pd.DataFrame(
         {odd: [1, 2], f"s{odd}": [f"x{odd}y", "no"], f"{odd}d": [0, 1], "kept": [5, 6]}
     )
-    fitted = cohort_from_formula(build_formula(odd, f"s{odd}", f"x{odd}y", drop=[f"{odd}d"]), table)
+    outcome = spell_outcome(odd, f"s{odd}", f"x{odd}y", censored=None, entry=None)
+    fitted = cohort_from_formula(f"{outcome} ~ . - {quote_name(f'{odd}d')}", table)
     assert (fitted.outcome.status.tolist(), fitted.schema.names) == ([1, 0], ("kept",))
     assert spell(parse_formula(f"{quote_name(odd)} ~ 1")[0]) == quote_name(odd)
 
 
 def test_built_formulas_with_entry_and_causes():
-    formula = build_formula("exit", "status", censored="0", entry="start")
-    assert formula == "Surv(start, exit, status, censored=0) ~ ."
+    outcome = spell_outcome("exit", "status", event=None, censored="0", entry="start")
+    assert outcome == "Surv(start, exit, status, censored=0)"
     with pytest.raises(sf.InputError, match="not both"):
-        build_formula("time", "status", event="1", censored="0")
+        spell_outcome("time", "status", event="1", censored="0", entry=None)
 
 
 def random_expression(rng, depth):

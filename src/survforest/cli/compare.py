@@ -3,7 +3,7 @@
 from survforest.cli.comparing import ContestOptions, ScoringOptions
 from survforest.cli.models import RunOptions
 from survforest.cli.options import Data, Json, Output
-from survforest.cli.output import check_table_output, print_json, save_table, tell
+from survforest.cli.output import check_csv_output, print_json, save_table, tell
 from survforest.cli.tables import StudyOptions
 
 
@@ -32,7 +32,7 @@ def compare(
     """
     from survforest.report.contest import Contest
 
-    check_table_output(output, data)
+    check_csv_output(output, data)
     choices = contest.choices(scoring, run)
     planned = Contest.of(study.load(data).cohort(), choices)
     tell(planned.announcement)

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from survforest.cli.models import ModelOptions
 from survforest.cli.options import Cause, Data, Output, Refits, stability_keywords
-from survforest.cli.output import check_output, csv_output, print_json, tell
+from survforest.cli.output import check_csv_output, csv_output, print_json, tell
 from survforest.cli.tables import StudyOptions
 from survforest.errors import InputError
 from survforest.store.csv_table import write_csv
@@ -82,7 +82,7 @@ def importance(
         raise InputError("--json prints to standard output. Leave out -o, which writes CSV.")
     if data == test == "-":
         raise InputError("Standard input can be read only once. Give --test a file.")
-    check_output(output, data, *filter(None, [test]), text=True)
+    check_csv_output(output, data, *filter(None, [test]), stdout=True)
     groups, estimator = _groups(together), parameters.build(model, cause=cause)
     cohort = study.load(data).cohort()
     cause_code(cohort.outcome.causes, cause)
@@ -109,7 +109,6 @@ def importance(
     else:
         with csv_output(output) as stream:
             write_csv(stream, table.reset_index())
-            stream.flush()
     for note in forest.notes_:
         tell(note)
     if stability:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from survforest.cli.importance import ForestName
 from survforest.cli.models import ModelOptions
 from survforest.cli.options import Cause, Data, Output
-from survforest.cli.output import check_output, csv_output, tell
+from survforest.cli.output import check_csv_output, csv_output, tell
 from survforest.cli.tables import StudyOptions
 from survforest.store.csv_table import write_csv
 
@@ -43,7 +43,7 @@ def impute(
     import survforest as sf
     from survforest.data.wording import listing
 
-    check_output(output, data, text=True)
+    check_csv_output(output, data, stdout=True)
     estimator = parameters.build(model, cause=cause)
     loaded = study.load(data, keep_all=True)
     forest = estimator.fit_cohort(loaded.cohort())
@@ -54,7 +54,6 @@ def impute(
         table[name] = _tidy(table[name]) if name in used else loaded.typed[name]
     with csv_output(output) as stream:
         write_csv(stream, table)
-        stream.flush()
     for note in forest.notes_:
         tell(note)
     by_column = listing([f"{name} ({count:,})" for name, count in counts.items()], 30)

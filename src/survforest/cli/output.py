@@ -16,6 +16,11 @@ from survforest.store.csv_table import write_csv
 if TYPE_CHECKING:
     import pandas as pd
 
+_OTHER_FORMATS = (
+    ".xlsx", ".xls", ".xlsb", ".ods", ".parquet", ".feather", ".arrow", ".sav", ".zsav", ".por",
+    ".dta", ".sas7bdat", ".xpt", ".rds", ".rda", ".rdata", ".gz", ".bz2", ".xz", ".zip",
+)  # fmt: skip
+
 
 def tell(message: str) -> None:
     """Print a message on standard error, with control characters from the data made harmless."""
@@ -23,12 +28,9 @@ def tell(message: str) -> None:
     print(safe, file=sys.stderr, flush=True)
 
 
-def check_output(output: Path | None, *inputs: str | Path, text: bool = False) -> None:
-    """Refuse, before any long work, an output that is an input or that cannot be written.
-
-    None is no file. So is "-", if the output is `text` that standard output can take.
-    """
-    if output is None or (text and str(output) == "-"):
+def check_output(output: Path | None, *inputs: str | Path) -> None:
+    """Refuse, before any long work, an output that is an input or that cannot be written."""
+    if output is None:
         return
     if str(output) == "-":
         raise InputError("This output cannot go to standard output. Give -o a file name.")
@@ -44,33 +46,30 @@ def check_output(output: Path | None, *inputs: str | Path, text: bool = False) -
     check_writable(output)
 
 
+def check_csv_output(output: Path | None, *inputs: str | Path, stdout: bool = False) -> None:
+    """Do as `check_output` for CSV. With `stdout`, "-" may stand for standard output."""
+    if output is None or (stdout and str(output) == "-"):
+        return
+    check_output(output, *inputs)
+    if output.suffix.lower() in _OTHER_FORMATS:
+        raise InputError(f"The output is plain CSV, so name it {output.with_suffix('.csv').name}.")
+
+
 @contextlib.contextmanager
 def csv_output(output: Path | None) -> Iterator[IO[str]]:
     """Yield standard output, or a file that appears only once it is complete."""
     if output is None or str(output) == "-":
         yield sys.stdout
+        sys.stdout.flush()  # so that it comes before any message
     else:
-        _require_csv_name(output)
         with write_text(output) as file:
             yield file
-
-
-def check_table_output(output: Path | None, *inputs: str | Path) -> None:
-    """Do as `check_output` for a CSV file that is saved beside a printed summary."""
-    check_output(output, *inputs)
-    if output is not None:
-        _require_csv_name(output)
 
 
 def save_table(output: Path | None, table: "pd.DataFrame") -> None:
     if output is not None:
         with csv_output(output) as stream:
             write_csv(stream, table)
-
-
-def _require_csv_name(output: Path) -> None:
-    if output.suffix.lower() in {".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip", ".sav"}:
-        raise InputError(f"The output is plain CSV, so name it {output.with_suffix('.csv').name}.")
 
 
 def print_json(result: Mapping[str, Any]) -> None:

@@ -11,7 +11,7 @@ from survforest.cli.options import (
     parse_times,
     stability_keywords,
 )
-from survforest.cli.output import check_output, csv_output, tell
+from survforest.cli.output import check_csv_output, csv_output, tell
 from survforest.cli.tables import FileOptions
 from survforest.store.csv_table import write_csv
 
@@ -59,7 +59,7 @@ def predict(
     from survforest.data.formula.expression import number_text
     from survforest.store.model_file import load
 
-    check_output(output, model, data, text=True)
+    check_csv_output(output, model, data, stdout=True)
     stability = stability_keywords(level, refits)
     fitted = load(model)
     if times == "all":
@@ -73,6 +73,5 @@ def predict(
             for block in rows.of(chunk):
                 write_csv(stream, block, header=header)
                 header = False
-        stream.flush()
     for remark in rows.remarks():
         tell(remark)

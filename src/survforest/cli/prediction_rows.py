@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from survforest.data.columns import Labels
-from survforest.data.encoding import Encoded
+from survforest.data.encoding import describe_unseen
 from survforest.data.files import Chunk
 from survforest.data.files.for_model import with_date_orders
 from survforest.data.outcome import Outcome, cause_code
@@ -54,12 +52,11 @@ class PredictionRows:
 
             self.explainer = Explainer(model, cause=cause)
         self.unseen: dict[str, dict[str, None]] = {}
-        self.last: Encoded | None = None
         self.test = _TestSet()
 
     def of(self, chunk: Chunk) -> Iterator[pd.DataFrame]:
         self.schema = with_date_orders(self.schema, chunk.frame)
-        self.last = rows = self.schema.encode(chunk.frame, warn=False)
+        rows = self.schema.encode(chunk.frame, warn=False)
         for name, labels in rows.unseen.items():
             self.unseen.setdefault(name, {}).update(dict.fromkeys(labels.names))
         risks = [self.model.risk_of(rows.x, cause) for cause in self.causes]
@@ -107,10 +104,8 @@ class PredictionRows:
         if self.halves:
             label = self.halves.about("band")["label"]
             yield f"The _lower and _upper columns are a {label}, not a confidence interval."
-        if self.last and self.unseen:
-            no_rows = np.empty(0, np.int64)
-            unseen = {name: Labels(no_rows, list(found)) for name, found in self.unseen.items()}
-            yield f"Warning: {replace(self.last, unseen=unseen).unseen_message()}"
+        if self.unseen:
+            yield f"Warning: {describe_unseen(self.unseen)}"
         yield from self.test.remarks(self.causes, self.model.causes_)
 
 

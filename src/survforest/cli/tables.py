@@ -50,10 +50,10 @@ class FileOptions:
         self, schema: "Schema", data: str, keep: Sequence[str] = (), chunk_bytes: int | None = None
     ) -> Iterator["Chunk"]:
         """Yield the columns that a fitted model knows, each read as it was in training."""
-        from survforest.data.files.for_model import check_columns, request_for
+        from survforest.data.files.for_model import as_in_training, request_for
 
         for chunk in self.read(data, request_for(schema, keep, chunk_bytes)):
-            yield check_columns(chunk, schema, keep)
+            yield as_in_training(chunk, schema, keep)
 
 
 class Study(NamedTuple):
@@ -131,7 +131,7 @@ class StudyOptions:
 
     def _formula(self, data: str) -> str | None:
         from survforest.data.datasets import EXAMPLE_FORMULAS
-        from survforest.data.formula.terms import build_formula
+        from survforest.data.formula.terms import spell_outcome
 
         parts = ("time", "status", "event", "censored", "entry")
         given = [f"--{part}" for part in parts if getattr(self, part) is not None]
@@ -146,5 +146,4 @@ class StudyOptions:
             time, status, terms = time or "time", status or "status", own.partition("~ ")[2]
         if time is None or status is None:
             return None
-        outcome = build_formula(time, status, self.event, self.censored, self.entry)
-        return outcome.removesuffix(".") + terms
+        return f"{spell_outcome(time, status, self.event, self.censored, self.entry)} ~ {terms}"

@@ -6,7 +6,7 @@ from typing import Any
 from survforest.cli.fit import describe
 from survforest.cli.models import ModelOptions
 from survforest.cli.options import Cause, Data, Json, Output
-from survforest.cli.output import check_table_output, print_json, save_table, tell
+from survforest.cli.output import check_csv_output, print_json, save_table, tell
 from survforest.cli.tables import StudyOptions
 
 
@@ -36,7 +36,7 @@ def tune(
     """
     from survforest.data.settings import fixed_seed
 
-    check_table_output(output, data)
+    check_csv_output(output, data)
     seed = fixed_seed(parameters.run.seed)
     parameters = replace(parameters, run=replace(parameters.run, seed=seed))
     cohort = study.load(data).cohort()

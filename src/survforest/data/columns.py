@@ -80,8 +80,19 @@ def as_labels(column: Column) -> Labels:
     return Labels(codes, [number_text(value) for value in values.tolist()])
 
 
-def read_column(values: Any, name: str) -> Column:
-    """Return a series, array or list as numbers if its type says so, or else as labels."""
+def read_column(values: Any, name: str, levels: Iterable[str] = ()) -> Column:
+    """Return a series, array or list as numbers if its type says so, or else as labels.
+
+    Text such as NA is missing, unless it is one of `levels` or the column is categorical.
+    """
+    column = _as_stored(values, name)
+    if isinstance(column, Numbers) or column.declared:
+        return column
+    markers = MISSING_TEXT.difference(levels) if levels else MISSING_TEXT
+    return column.renamed([None if text.strip() in markers else text for text in column.names])
+
+
+def _as_stored(values: Any, name: str) -> Column:
     if isinstance(values, pd.Series | pd.Index):
         values = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
     if isinstance(values, pd.api.extensions.ExtensionArray):
@@ -143,7 +154,7 @@ def _from_pandas(array: Any, name: str) -> Column:
         if dtype.kind == "f" or _are_exact(numbers):
             return Numbers(numbers, "boolean" if dtype.kind == "b" else "number")
     if isinstance(dtype, pd.ArrowDtype):
-        return read_column(array.__arrow_array__(), name)
+        return _as_stored(array.__arrow_array__(), name)
     if isinstance(dtype, pd.StringDtype):
         return _from_text(*array.factorize())
     return _from_objects(array.to_numpy(dtype=object), name)
@@ -192,8 +203,7 @@ def _from_objects(array: Array, name: str) -> Column:
 
 def _from_text(codes: Array, values: Any) -> Labels:
     names = [value if type(value) is str else cell_text(value) for value in values.tolist()]
-    labels = Labels(codes.astype(np.int64, copy=False), names)
-    return labels.renamed([None if name.strip() in MISSING_TEXT else name for name in names])
+    return Labels(codes.astype(np.int64, copy=False), names)
 
 
 def cell_text(value: object) -> str:

@@ -1,6 +1,6 @@
 """Filling the matrix of predictors. Training and prediction both come through here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -74,11 +74,7 @@ class Encoded:
         return self.table.index
 
     def unseen_message(self) -> str:
-        found = [
-            f"{listing([repr(level[:60]) for level in labels.names], 5)} in column {name!r}"
-            for name, labels in self.unseen.items()
-        ]
-        return f"Levels that training never saw are treated as missing: {'; '.join(found)}."
+        return describe_unseen({name: labels.names for name, labels in self.unseen.items()})
 
     def notes(self) -> list[str]:
         """Return, for each row, what was missing, unseen or outside the training range."""
@@ -109,6 +105,14 @@ class Encoded:
             found = [f"{kind}: {listing(of[row], 20)}" for kind, of in kinds.items() if row in of]
             notes[row] = "; ".join(found)
         return notes
+
+
+def describe_unseen(levels_by_column: Mapping[str, Iterable[str]]) -> str:
+    found = [
+        f"{listing([repr(level[:60]) for level in levels], 5)} in column {name!r}"
+        for name, levels in levels_by_column.items()
+    ]
+    return f"Levels that training never saw are treated as missing: {'; '.join(found)}."
 
 
 def _where(mask: Bools) -> list[int]:

@@ -102,13 +102,15 @@ class Table:
         )
         return InputError(f"The table has no column {name[:100]!r}. {hint} {advice}".rstrip())
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str, levels: Iterable[str] = ()) -> Column:
         data, position = self._data, self.positions[name]
         if isinstance(data, np.ndarray):
-            return read_column(data[:, position], name)
-        if isinstance(data, pd.DataFrame):
-            return read_column(data[name] if name in data else data.iloc[:, position], name)
-        return read_column(data.get_column(data.columns[position]), name)
+            values = data[:, position]
+        elif isinstance(data, pd.DataFrame):
+            values = data[name] if name in data else data.iloc[:, position]
+        else:
+            values = data.get_column(data.columns[position])
+        return read_column(values, name, levels)
 
     def copy_numbers(self, positions: list[int], out: Floats, targets: list[int]) -> None:
         """Copy plain columns into out[:, targets], with NaN for what is missing."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from survforest.data.columns import Labels, read_column
+from survforest.data.columns import MISSING_TEXT, Labels, read_column
 from survforest.data.dates import read_dates
 from survforest.data.files.request import Chunk, Request, matching
 from survforest.data.levels import is_number
@@ -27,7 +27,7 @@ def request_for(schema: Schema, keep: Sequence[str], chunk_bytes: int | None) ->
         only=known,
         text=[name for name in text if name not in numeric],
         numbers=[name for name in known if name not in schema.readings],
-        keep=keep,
+        keep=[*keep, *_with_markers_as_levels(schema)],
         chunk_bytes=chunk_bytes,
     )
 
@@ -36,12 +36,21 @@ def _are_amounts(levels: Sequence[str]) -> bool:
     return all(map(is_number, levels)) and len(set(map(float, levels))) == len(levels)
 
 
-def check_columns(chunk: Chunk, schema: Schema, keep: Sequence[str]) -> Chunk:
-    """Refuse a file that lacks a column, and put the kept columns in the order asked for."""
+def _with_markers_as_levels(schema: Schema) -> list[str]:
+    """Return the columns with a level, such as NA, that a reader would take for a gap."""
+    markers = MISSING_TEXT - {""}
+    return [p.column for p in schema.predictors if p.column and markers.intersection(p.levels)]
+
+
+def as_in_training(chunk: Chunk, schema: Schema, keep: Sequence[str]) -> Chunk:
+    """Refuse a file that lacks a column, put back levels such as NA, and order the kept columns."""
     blank = pd.DataFrame(float("nan"), [0], chunk.names)
     table = Table(blank)
     if not all(map(table.lookup, schema.columns)):
         schema.encode(blank)  # which raises, with suggestions from all of the file's columns
+    for name in map(table.find, _with_markers_as_levels(schema)):
+        if chunk.frame[name].dtype != "category":
+            chunk.frame[name] = chunk.kept[name].mask(chunk.kept[name] == "")
     return chunk._replace(kept=chunk.kept[list(dict.fromkeys(map(table.find, keep)))])
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from survforest.data import cells
-from survforest.data.columns import Column, Labels, Numbers, Unit, as_labels
+from survforest.data.columns import MISSING_TEXT, Column, Labels, Numbers, Unit, as_labels
 from survforest.data.dates import read_dates
 from survforest.data.formula.expression import (
     COMPARISONS,
@@ -99,13 +99,16 @@ class Evaluator:
             return Labels(lowered.codes, lowered.names)
         return self.numbers(node)
 
-    def labels(self, node: Expression) -> Labels:
+    def labels(self, node: Expression, levels: tuple[str, ...] = ()) -> Labels:
+        """Return the node's values as text. In new rows, NA is no gap if it is among `levels`."""
+        if self.mode == "predict" and isinstance(node, Name) and MISSING_TEXT.intersection(levels):
+            return as_labels(self.table.column(self.spellings.get(node.name, node.name), levels))
         return as_labels(self.value(node))
 
     def codes(self, node: Expression, levels: tuple[str, ...]) -> Floats:
         """Return each row's position in `levels`, or NaN, and record the unseen cells."""
         if (node, levels) not in self._codes:
-            labels = self.labels(node)
+            labels = self.labels(node, levels)
             codes = match_levels(labels.names, levels)
             if -1 in codes:
                 pairs = zip(labels.names, codes, strict=True)
@@ -214,7 +217,7 @@ class Evaluator:
 
     def equals(self, node: Expression, text: str) -> Floats:
         """Return 1 where the node is `text` in any spelling, 0 where not, and NaN where missing."""
-        labels = self.labels(node)
+        labels = self.labels(node, (text,))
         codes = match_levels(labels.names, [text])
         if self.mode != "predict":
             merged = merge_spellings(labels)[0]

@@ -1,6 +1,6 @@
 """What a parsed formula asks of a table: its outcome, and its terms."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -56,15 +56,10 @@ Term = tuple[str | Variable, ...]  # several make an interaction; a str is a bar
 _Terms = dict[frozenset[str | Variable], Term]
 
 
-def build_formula(
-    time: str,
-    status: str,
-    event: object = None,
-    censored: object = None,
-    entry: str | None = None,
-    drop: Iterable[str] = (),
+def spell_outcome(
+    time: str, status: str, event: str | None, censored: str | None, entry: str | None
 ) -> str:
-    """Return the formula for an outcome against all other columns, whatever the names hold."""
+    """Return the left of ~ for these columns and values, whatever their names hold."""
     if event is not None and censored is not None:
         raise InputError(
             "Name the one event (--event), or the censored value among competing risks "
@@ -75,7 +70,7 @@ def build_formula(
         arguments[-1] += f" == {quote_value(event)}"
     if censored is not None:
         arguments.append(f"censored={quote_value(censored)}")
-    return " - ".join([f"Surv({', '.join(arguments)}) ~ .", *map(quote_name, drop)])
+    return f"Surv({', '.join(arguments)})"
 
 
 def read_outcome_formula(node: Expression, table: Table) -> OutcomeFormula:
@@ -215,8 +210,10 @@ def _knots(node: Expression) -> int | tuple[float, ...]:
 
 
 def _items(node: Expression) -> tuple[Expression, ...]:
-    listed = isinstance(node, Call) and node.function == "c" and not node.keywords
-    return node.arguments if listed and isinstance(node, Call) else (node,)
+    match node:
+        case Call("c", items, ()):
+            return items
+    return (node,)
 
 
 def _literal(node: Expression, what: str) -> str:
