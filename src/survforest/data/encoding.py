@@ -43,7 +43,7 @@ def fill_matrix(evaluator: Evaluator, sources: Sequence[Source]) -> Floats:
     table.copy_numbers(positions, x, targets)
     if np.count_nonzero(np.isfinite(x)) < x.size:
         quiet_floats(x, out=x)
-        for target in np.flatnonzero(np.isinf(x).any(axis=0)):
+        for target in np.flatnonzero(np.isinf(x).any(axis=0)).tolist():
             evaluator.refuse_infinity(name_of(sources[target]), x[:, target])
     return x
 
