@@ -112,6 +112,27 @@ def test_no_model_beats_kaplan_meier_on_noise(resampling):
     np.testing.assert_allclose(np.mean([table.c_index for table in tables], axis=0), 0.5, atol=0.04)
 
 
+def test_the_interval_of_c_holds_its_level_on_noise():
+    models, options, misses = {"cox": sf.CoxPH()}, {"folds": 3, "repeats": 2, "times": 0.5}, 0
+    for seed in range(120):
+        result = sf.compare(models, EVERY_COLUMN, noise(seed), random_state=seed, **options)
+        misses += not result.table.c_index_lower.item() < 0.5 < result.table.c_index_upper.item()
+    assert 1 <= misses <= 9  # 6 are expected, and the plain standard error gives 20
+
+
+def test_copies_of_a_patient_do_not_narrow_the_intervals_of_calibration(veteran):
+    table = veteran.assign(time=veteran.time + np.arange(137) / 1000, id=np.arange(137))
+    options = {"groups": "id", "folds": 4, "repeats": 1, "times": 100, "random_state": 0}
+    once, copies = (
+        sf.compare({"aft": sf.AFT()}, EVERY_COLUMN, rows, **options)
+        for rows in (table, pd.concat([table] * 4))
+    )
+    limits = ["oe_ratio_lower", "oe_ratio_upper", "slope_lower", "slope_upper"]
+    np.testing.assert_allclose(copies.at_times[limits], once.at_times[limits], rtol=0.02)
+    columns = ["predicted", "observed", "lower", "upper"]
+    np.testing.assert_allclose(copies.calibration[columns], once.calibration[columns], atol=1e-6)
+
+
 def test_copies_of_a_patient_share_a_group_in_the_bootstrap(veteran):
     seen = []
     models = {"spy": Outsider(lambda X, groups: seen.append((X.index, groups)))}

@@ -4,7 +4,9 @@ import pytest
 import survforest as sf
 from survforest.curves.risk_sets import risk_sets
 from survforest.data.outcome import as_outcome
+from survforest.metrics.observed import walk_risk_groups
 from tests.naive import stats
+from tests.naive.classical import slopes
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -52,6 +54,29 @@ def test_the_interval_of_observed_risk_rests_on_greenwood(veteran):
     for limit in (group.lower, group.upper):  # Wilson's limits solve the score equation
         distance = abs(limit - group.observed) / np.sqrt(limit * (1 - limit) / size)
         assert distance == pytest.approx(norm.ppf(0.975))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_rows_influence_is_the_derivative_of_the_observed_chance(seed):
+    rng = np.random.default_rng(seed)
+    outcome, _ = stats.random_outcome(rng, causes=1 + seed % 2, rows=20)
+    outcome = outcome.take(np.lexsort((outcome.status == 0, outcome.time)))
+    weights, by_group, by_row = rng.uniform(0.2, 1, 20), np.zeros((4, 1)), np.zeros((2, 20))
+    walk_risk_groups(outcome.status, 1, weights, np.zeros(20, np.int64), by_group, by_row)
+    expected = weights * slopes(lambda moved: stats.curves(outcome, moved, np.inf)[2], weights)
+    np.testing.assert_allclose(by_row[0], expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_slope_is_the_coefficient_of_a_cox_model(seed):
+    rng = np.random.default_rng(seed)
+    outcome, weights = stats.random_outcome(rng, rows=rng.integers(3, 30))
+    z, y = rng.normal(size=len(outcome)) - (seed % 3) * outcome.time / 3, outcome.to_array()
+    end = outcome.time[weights > 0].max()
+    found = sf.metrics.calibration(y, np.exp(-np.exp(z / 3)), end, weights=weights).slope
+    cox = sf.CoxPH().fit(z[:, None] / 3, y, weights)
+    expected = np.nan if cox.infinite_ or cox.aliased_ else cox.coef_.item()
+    assert found == pytest.approx(expected, rel=1e-5, nan_ok=True)
 
 
 def test_a_true_model_is_calibrated_and_an_overconfident_one_is_not():

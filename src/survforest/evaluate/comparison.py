@@ -205,13 +205,13 @@ def _comparison(plan: Plan, splits: Splits, tallies: dict[Any, Tally], null: Tal
         if not tally.turns.any():
             reason = tally.failures.most_common(1)[0][0]
             warn(f"Every fit of {name!r} failed: {reason}")
-    tables = assessment_tables(plan, tallies, null)
+    tables = assessment_tables(plan, tallies, null, splits.widening)
     tables["table"]["failed"] = [tally.failures.total() for tally in tallies.values()]
     return Comparison(
         **tables,
         **plan.description(),
         notes=tuple(notes),
-        differences=paired_differences(plan, tallies),
+        differences=paired_differences(plan, tallies, splits.widening),
         failures=pd.DataFrame(failures, columns=["model", "reason", "count"]),
         resampling=splits.resampling,
         folds=splits.folds,

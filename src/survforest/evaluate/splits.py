@@ -1,5 +1,6 @@
 """Which rows train and which are scored, in each resample of a comparison."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -36,6 +37,16 @@ class Splits:
         stratum = np.zeros(patient.max() + 1, np.int32)
         np.maximum.at(stratum, patient, status)
         return Splits(resampling, folds, repeats, seed, patient, stratum)
+
+    @property
+    def widening(self) -> float:
+        """The factor on the standard error of a score that sets models or patients against others.
+
+        Two patients meet twice, since each trains fits that score the other. The spread over
+        scored patients counts the two meetings as independent, and at worst they are one and the
+        same, which doubles the variance. Near that bound lie C on noise and a forest's gain.
+        """
+        return 1.0 if self.resampling == "apparent" else math.sqrt(2)
 
     def __len__(self) -> int:
         return self.repeats * self.folds

@@ -163,8 +163,8 @@ def _scores(job: _Bootstrap, counts: Ints) -> list[float]:
             _gain(brier[column], null_brier[column]),
             follow_up.pairs_at(column).of(-survival[:, column]),
             sample.oe_ratio(),
-            sample.slope()[0],
-            *sample.net_benefit(THRESHOLDS)[0],
+            sample.slope(),
+            *sample.net_benefit(THRESHOLDS)["net_benefit"],
         ]
     return scores
 

@@ -64,6 +64,9 @@ class ScoredRows:
         codes, distinct = pd.factorize(self._select(values), sort=True)
         return codes, pd.Index(distinct)
 
+    def patients(self, groups: Any) -> Ints | None:
+        return None if groups is None else self.codes(groups, "groups")[0]
+
     def spread(self, values: Floats) -> Floats:
         """Return a value for every row of the input: NaN for those left out."""
         result = np.full(self.kept.size, np.nan)

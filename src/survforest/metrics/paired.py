@@ -1,5 +1,6 @@
 """Intervals from each patient's share in a score, so that models are compared pair by pair."""
 
+import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,12 +43,13 @@ class Score:
         """Return the standard error. Rows of one group count as one patient."""
         return self._spread(groups)[0]
 
-    def interval(self, groups: Ints | None = None) -> Interval:
+    def interval(self, groups: Ints | None = None, widening: float = 1.0) -> Interval:
         """Use Student's t, since the groups may be as few as the hospitals in a study."""
-        from scipy.special import stdtr, stdtrit
+        from scipy.special import stdtr
 
         se, df = self._spread(groups)
-        reach = float(stdtrit(df, (1 + LEVEL) / 2)) * se
+        se *= widening
+        reach = t_quantile(df) * se
         with np.errstate(divide="ignore"):
             statistic = np.divide(abs(self.value), se) if self.value else 0 * se
         p = float(2 * stdtr(df, -statistic))
@@ -61,12 +63,21 @@ class Score:
         return float(np.sqrt(np.square(shares).sum() * shares.size / df)) if df else np.nan, df
 
 
+@functools.lru_cache
+def t_quantile(df: int) -> float:
+    """Return Student's quantile for LEVEL."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(df, (1 + LEVEL) / 2))
+
+
 def mean_loss(losses: Floats, weights: Floats | None = None) -> Score:
     """Return the weighted mean of the losses. Rows with a NaN loss stay out."""
-    weights = np.where(np.isnan(losses), 0.0, 1.0 if weights is None else weights)
+    missing = np.isnan(losses)
+    weights = np.where(missing, 0.0, 1.0 if weights is None else weights)
     if not weights.any():
         return Score(np.nan, np.full(losses.size, np.nan))
-    shares, losses = weights / weights.sum(), np.nan_to_num(losses)
+    shares, losses = weights / weights.sum(), np.where(missing, 0.0, losses)
     mean = float((shares * losses).sum())
     return Score(mean, shares * (losses - mean))
 

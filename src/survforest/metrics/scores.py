@@ -118,8 +118,7 @@ def brier_difference(
         _losses(*_curves_in_order(rows, curves, times, "brier_difference")[:2])
         for curves in (survival, other)
     )
-    patients = None if groups is None else rows.codes(groups, "groups")[0]
-    return mean_loss(first - second, rows.weights).interval(patients)
+    return mean_loss(first - second, rows.weights).interval(rows.patients(groups))
 
 
 def auc(y: Any, risk: Any, times: Any, *, cause: Any = None, weights: Any = None) -> Floats:
@@ -144,15 +143,17 @@ def calibration(
     n_groups: int | None = None,
     cause: Any = None,
     weights: Any = None,
+    groups: Any = None,
 ) -> Calibration:
     """Set the predicted chances of the event by `time` against the observed ones.
 
-    By default there is a risk group for every ten events, at least 3 and at most 10.
+    By default there is a risk group for every ten events, at least 3 and at most 10. Rows with
+    the same label in `groups` count as one patient in the intervals.
     """
     if n_groups is not None and not (isinstance(n_groups, numbers.Integral) and n_groups >= 1):
         raise InputError(f"n_groups is {n_groups!r}. Give a whole number of at least 1.")
     rows = scored_rows(y, weights, cause)
-    return _agreement(rows, survival, time, "calibration").calibration(n_groups)
+    return _agreement(rows, survival, time, "calibration", groups).calibration(n_groups)
 
 
 def net_benefit(
@@ -173,10 +174,8 @@ def net_benefit(
         raise InputError(f"thresholds is {repr(thresholds)[:80]}. Give chances from 0 to below 1.")
     levels = levels.astype(np.float64)
     rows = scored_rows(y, weights, cause)
-    benefit, treat_all = _agreement(rows, survival, time, "net_benefit").net_benefit(levels)
-    return pd.DataFrame(
-        {"net_benefit": benefit, "treat_all": treat_all}, pd.Index(levels, name="threshold")
-    )
+    curve = _agreement(rows, survival, time, "net_benefit").net_benefit(levels)
+    return pd.DataFrame(curve).set_index("threshold")
 
 
 def _curves_in_order(
@@ -200,8 +199,11 @@ def _losses(follow_up: FollowUp, curves: Floats) -> Floats:
     return follow_up.brier(curves, TimeGrid.holding(follow_up.times).shares)[1]
 
 
-def _agreement(rows: ScoredRows, survival: Any, time: float, metric: str) -> Agreement:
+def _agreement(
+    rows: ScoredRows, survival: Any, time: float, metric: str, groups: Any = None
+) -> Agreement:
     refuse_entry(rows.outcome, metric)
     at = within_follow_up(one_time(time, "time"), rows.outcome, "time")
     chances = np.clip(rows.survival(survival, at)[:, 0], 0, 1)
-    return Agreement.of(rows.outcome, chances, float(at[0]), rows.weights, rows.cause)
+    patients = rows.patients(groups)
+    return Agreement.of(rows.outcome, chances, float(at[0]), rows.weights, rows.cause, patients)
