@@ -28,24 +28,23 @@ def test_the_likelihood_and_its_derivatives_match_the_definition(seed):
 
     point = moments(coef)
 
-    assert_allclose([point.loglik, likelihood.loglik(coef)], twin(coef), rtol=1e-12)
+    assert_allclose(point.loglik, twin(coef), rtol=1e-12)
     assert_allclose(point.score, naive.slopes(twin, coef), atol=1e-6)
     assert_allclose(point.information, -naive.slopes(lambda c: moments(c).score, coef), atol=1e-6)
-    assert_allclose(likelihood.row_scores(coef).sum(axis=0), point.score, atol=1e-9)
+    assert_allclose(likelihood.unit_scores(coef, None).sum(axis=0), point.score, atol=1e-9)
 
 
 @pytest.mark.parametrize("penalty", [0.0, 7.0])
 @pytest.mark.parametrize("seed", range(8))
-def test_any_start_reaches_the_penalised_maximum(seed, penalty):
-    likelihood, twin, start = random_case(seed)
+def test_the_fit_reaches_the_penalised_maximum(seed, penalty):
+    likelihood, twin, _ = random_case(seed)
 
-    cold, warm = likelihood.maximise(penalty), likelihood.maximise(penalty, 5 * start)
+    optimum = likelihood.maximise(penalty)
 
-    assert cold.converged
-    assert not warm.infinite.any()
-    assert_allclose(naive.slopes(twin, cold.coef), penalty * cold.coef, atol=1e-6)
-    assert_allclose(warm.coef, cold.coef, atol=1e-8)
-    assert cold.loglik == pytest.approx(twin(cold.coef))
+    assert optimum.converged
+    assert not optimum.infinite.any()
+    assert_allclose(naive.slopes(twin, optimum.coef), penalty * optimum.coef, atol=1e-6)
+    assert optimum.loglik == pytest.approx(twin(optimum.coef))
 
 
 def test_a_late_row_of_huge_risk_does_not_wipe_out_earlier_risk_sets():

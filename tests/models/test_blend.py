@@ -50,7 +50,9 @@ def test_ridge_fits_match_newtons_method(seed):
     for (coef, loglik), weight, penalty in zip(fits, weights, penalties, strict=True):
         likelihood = PartialLikelihood(z, rows, weight)
         np.testing.assert_allclose(coef, likelihood.maximise(penalty).coef, atol=0.02)
-        assert loglik == pytest.approx(likelihood.loglik(coef), abs=1e-8)
+        assert loglik == pytest.approx(
+            likelihood.moments(coef, np.ones(likelihood.times.size)).loglik, abs=1e-8
+        )
 
 
 def test_effects_are_the_columns_times_the_coefficients(pbc):

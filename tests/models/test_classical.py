@@ -1,5 +1,7 @@
 """Kaplan-Meier, Cox and the parametric models on tiny and on awkward tables."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -246,6 +248,55 @@ def test_a_cause_that_the_sample_lacks_has_no_incidence(pbc312):
     assert not model.predict_incidence(pbc312, cause=1).to_numpy().any()
     assert model.summary()["Events by cause"] == "1: 0, 2: 125"
     assert model.hazard_ratios(cause=2)["p"].notna().all()
+
+
+def test_coarse_times_leave_the_incidence_of_each_cause_near_the_truth():
+    rng = np.random.default_rng(0)
+    x = rng.integers(2, size=20_000)
+    rates = np.array([[0.1, 0.2], [0.2, 0.13]])  # by x and cause
+    times = rng.exponential(1 / rates[x])
+    y = sf.Surv(
+        np.ceil(times.min(axis=1)).clip(0, 7),
+        np.where(times.min(axis=1) < 7, 1 + times.argmin(axis=1), 0),
+        censored=0,
+    )
+    model = sf.CoxPH().fit(x[:, None], y)
+    found = np.hstack([model.predict_incidence([[0], [1]], [6], cause=cause) for cause in (1, 2)])
+    total = rates.sum(axis=1, keepdims=True)
+    assert_allclose(found, rates / total * -np.expm1(-6 * total), atol=0.012)
+
+
+def test_copies_of_a_patient_and_the_scale_of_weights_move_no_test_of_drift(veteran):
+    table = veteran.assign(time=veteran.time + np.arange(137) / 1000, id=np.arange(137), w=0.7)
+    fit = partial(sf.fit, sf.CoxPH(), "Surv(time, status) ~ karno + celltype")
+    once = fit(table, groups="id").proportional_hazards()["chisq"]
+    assert_allclose(fit(table, weights="w").proportional_hazards()["chisq"], once)
+    copies = fit(pd.concat([table] * 5), groups="id").proportional_hazards()["chisq"]
+    assert_allclose(copies, once, rtol=0.1)  # the copies are tied, which moves the fit a little
+
+
+def test_the_robust_test_of_drift_holds_its_level_and_finds_a_drift(veteran):
+    rng, p = np.random.default_rng(0), []
+    for _ in range(200):
+        x, end = rng.normal(size=(400, 1)), rng.exponential(2, 400)
+        time = rng.exponential(np.exp(-0.7 * x[:, 0]))
+        y = sf.Surv(np.minimum(time, end), time < end)
+        model = sf.CoxPH().fit(x, y, sample_weight=rng.exponential(20, 400))
+        p.append(model.proportional_hazards()["p"].iloc[0])
+    assert 0.01 <= np.mean(np.less(p, 0.05)) <= 0.09
+    cox = sf.fit(sf.CoxPH(), "Surv(time, status) ~ karno", veteran.assign(w=0.5), weights="w")
+    assert cox.proportional_hazards().loc["karno", "p"] < 0.01
+
+
+def test_kaplan_meier_counts_a_group_once_and_gives_a_handful_no_intervals(veteran):
+    fit, table = partial(sf.fit, formula="Surv(time, status) ~ 1"), veteran.reset_index()
+    once = fit(sf.KaplanMeier(), data=table)
+    copies = fit(sf.KaplanMeier(), data=pd.concat([table] * 3), groups="index")
+    assert_allclose(copies.survival_table()["se"], once.survival_table()["se"])
+    assert_array_equal(copies.median_survival(), once.median_survival())
+    few = fit(sf.KaplanMeier(), data=table, groups="trt")
+    assert few.median_survival().isna().tolist() == [False, True, True]
+    assert few.summary()["Median time to an event"] == "80"
 
 
 def test_splines_are_straight_beyond_their_knots():

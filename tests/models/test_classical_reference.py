@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import t as student
 
 import survforest as sf
 from survforest.models.regression.splines import place_knots
@@ -187,6 +188,43 @@ def test_cause_specific_cox(trial, r):
         close(model.predict_incidence(rows, YEARS, cause=cause), chances[cause])
 
 
+def test_on_coarse_times_cause_specific_cox_averages_to_aalen_johansen_where_r_does_not(trial, r):
+    trial, expected = trial.assign(time=np.ceil(trial.time / 730)), r["coarse"]
+    model = sf.fit(sf.CoxPH(), "Surv(time, status, censored=0) ~ bili + age", trial)
+    close(model.coef_, expected["coef"])
+    deaths = model.predict_incidence(trial, [3], cause=2).mean(axis=None)
+    assert deaths == pytest.approx(expected["aalen_johansen"], abs=0.005)
+    assert deaths > expected["deaths"] + 0.03
+
+
+def test_kaplan_meier_has_robust_errors_with_groups_or_fractional_weights(trial, r, tmp_path):
+    def fit(outcome, **options):
+        model = sf.fit(sf.KaplanMeier(), f"Surv({outcome}) ~ 1", trial, weights="share", **options)
+        sf.save(model, tmp_path / "model")
+        return sf.load(tmp_path / "model")
+
+    times, expected = [5, 20, 40], r["robust_curves"]
+    close(fit("month, death").survival_table(times)["se"], expected["fractional"])
+    close(fit("month, death", groups="family").survival_table(times)["se"], expected["clustered"])
+    close(fit("entry, month, death").survival_table(times)["se"], expected["late"])
+    causes = fit("month, status, censored=0", groups="family")
+    close([causes.incidence_table(times, cause=c)["se"] for c in (1, 2)], expected["incidence"])
+
+
+@pytest.mark.parametrize("model", ["cox", "fine_gray"])
+def test_the_calibration_slope_has_a_robust_error_by_group(trial, r, model):
+    if model == "cox":
+        y, cause = sf.Surv(trial.month, trial.death), None
+    else:
+        trial = trial[(trial.status > 0) | (trial.month >= 20)]
+        y, cause = sf.Surv(trial.month, trial.status, censored=0), 2
+    chance, n = trial.bili / (trial.bili + 5), trial.family.nunique()
+    options = {"cause": cause, "weights": trial.share, "groups": trial.family}
+    found = sf.metrics.calibration(y, chance if cause else 1 - chance, 20, **options)
+    se = (found.slope_interval[1] - found.slope) / student.ppf(0.975, n - 1) * np.sqrt(1 - 1 / n)
+    close([found.slope, se], r["robust_slopes"][model])
+
+
 @pytest.mark.parametrize("distribution", DISTRIBUTIONS)
 def test_aft_standard_errors(trial, r, distribution):
     formula, expected = "Surv(time, death) ~ bili + albumin + sex", r["aft"][distribution]
@@ -194,3 +232,5 @@ def test_aft_standard_errors(trial, r, distribution):
     close(
         sf.fit(sf.AFT(distribution), formula, trial, groups="family").se_, expected["clustered_se"]
     )
+    weighted = sf.fit(sf.AFT(distribution), formula, trial, weights="share")
+    close(weighted.se_, expected["fractional_se"])

@@ -13,7 +13,8 @@ import numpy as np
 
 from survforest.curves.blas import one_blas_thread
 from survforest.curves.newton import Optimum, Point, aliased_columns, maximise, weighted_gram
-from survforest.curves.steps import StepCurve
+from survforest.curves.risk_sets import any_cause
+from survforest.curves.robust import summed_by_unit
 from survforest.dtypes import Bools, Floats, Ints
 from survforest.jit import inlined, kernel
 
@@ -65,7 +66,7 @@ class PartialLikelihood:
         self._step_weights = self._slot_means(self._weights[is_event])
 
     @one_blas_thread
-    def maximise(self, penalty: float = 0.0, start: Floats | None = None) -> Optimum:
+    def maximise(self, penalty: float = 0.0) -> Optimum:
         """Maximise the log-likelihood less penalty/2 × |coef|².
 
         The result's `loglik` leaves the penalty out, and its `information` has it in. Without a
@@ -73,27 +74,15 @@ class PartialLikelihood:
         """
         evaluate = partial(self._evaluate, penalty=penalty)
         coef = np.zeros(self.centre.size)
-        aliased = np.zeros(coef.size, dtype=bool)
-        first = None
+        first, aliased = evaluate(coef), np.zeros(coef.size, dtype=bool)
         if penalty == 0:
-            first = evaluate(coef)
             squares = np.einsum("ij,ij->j", self._z, self._z) / max(1, self.rows.size)
             aliased = aliased_columns(first.information, self._observed.sum() * squares)
             aliased |= self._spans == 0
-        if start is not None:
-            coef, first = np.where(aliased, 0.0, start), None
         unit = self._weights.mean() if self.rows.size else 1.0
-        optimum = maximise(
-            evaluate, coef, first or evaluate(coef), aliased=aliased, spans=self._spans, unit=unit
-        )
+        optimum = maximise(evaluate, coef, first, aliased=aliased, spans=self._spans, unit=unit)
         loglik = optimum.loglik + penalty / 2 * float(optimum.coef @ optimum.coef)
         return replace(optimum, loglik=loglik, infinite=optimum.infinite & (penalty == 0))
-
-    @one_blas_thread
-    def loglik(self, coef: Floats) -> float:
-        with np.errstate(all="ignore"):
-            linear, _, denominators, _ = self._steps(coef, with_means=False)
-            return float(self._observed @ linear - self._step_weights @ np.log(denominators))
 
     @one_blas_thread
     def hazard_jumps(self, coef: Floats) -> Floats:
@@ -102,30 +91,32 @@ class PartialLikelihood:
         jumps = np.bincount(self._slot_of_step, self._step_weights / denominators, self.times.size)
         return jumps.astype(np.float64)
 
-    def baseline(self, coef: Floats) -> StepCurve:
-        """Return H₀, where a row's cumulative hazard is H₀ × exp((z − centre) @ coef)."""
-        return StepCurve(self.times, np.cumsum(self.hazard_jumps(coef)), 0.0)
-
-    def row_scores(self, coef: Floats) -> Floats:
-        """Return the weighted score residuals of `rows`. They add up to the gradient."""
+    def unit_scores(
+        self, coef: Floats, groups: Ints | None, factors: Floats | None = None
+    ) -> Floats:
+        """Return the score residuals of each group, or row. They add up to the gradient."""
         _, risk, denominators, means = self._steps(coef)
-        hazards = self._step_weights / denominators
-        events = self._slots.is_event
-        scores: Floats = self._z * (self._observed - _expected(hazards, risk, self._slots))[:, None]
+        observed, weights = self._weighted_by(factors)
+        hazards, events = weights / denominators, self._slots.is_event
+        scores: Floats = self._z * (observed - _expected(hazards, risk, self._slots))[:, None]
         for column, mean in enumerate(means.T):
             scores[:, column] += _expected(hazards * mean, risk, self._slots)
-            scores[events, column] -= self._weights[events] * self._slot_means(mean)
-        return scores
+            scores[events, column] -= observed[events] * self._slot_means(mean)
+        return summed_by_unit(scores, None if groups is None else groups[self.rows])
 
     def moments(self, coef: Floats, factors: Floats) -> Point:
         """Return the score and information with each event time's share times its factor, ≥ 0."""
         return self._evaluate(coef, factors=factors)
 
+    def _weighted_by(self, factors: Floats | None) -> tuple[Floats, Floats]:
+        """Return the weight of each row's event and of each step, times its event time's factor."""
+        if factors is None:
+            return self._observed, self._step_weights
+        by_row, by_step = factors[self._slots.last - 1], factors[self._slot_of_step]
+        return self._observed * by_row, self._step_weights * by_step
+
     def _evaluate(self, coef: Floats, penalty: float = 0.0, factors: Floats | None = None) -> Point:
-        observed, weights = self._observed, self._step_weights
-        if factors is not None:
-            observed = observed * factors[self._slots.last - 1]
-            weights = weights * factors[self._slot_of_step]
+        observed, weights = self._weighted_by(factors)
         with np.errstate(all="ignore"):  # the caller halves a step that overflows
             linear, risk, denominators, means = self._steps(coef)
             expected = np.maximum(_expected(weights / denominators, risk, self._slots), 0.0)
@@ -153,6 +144,12 @@ class PartialLikelihood:
         """Replace each step's value by the mean over its slot."""
         sums = np.bincount(self._slot_of_step, values, self.times.size)
         return np.asarray((sums / self._counts)[self._slot_of_step])
+
+
+def baseline_jumps(scores: Floats, outcome: "Outcome", weights: Floats | None) -> Floats:
+    """Return the hazard of any event at each event time, for a row whose log risk is 0."""
+    likelihood = PartialLikelihood(scores[:, None], any_cause(outcome), weights)
+    return np.asarray(likelihood.hazard_jumps(np.ones(1)) * np.exp(-likelihood.centre[0]))
 
 
 def _expected(hazards: Floats, risk: Floats, slots: _Slots) -> Floats:

@@ -22,11 +22,20 @@ def time_scale(outcome: "Outcome", cause: int) -> Floats:
 
 
 def drift_statistics(
-    likelihood: PartialLikelihood, coef: Floats, g: Floats, tested: Bools, term: Ints, n_terms: int
+    likelihood: PartialLikelihood,
+    coef: Floats,
+    g: Floats,
+    tested: Bools,
+    term: Ints,
+    n_terms: int,
+    *,
+    robust: bool,
+    groups: Ints | None,
 ) -> Floats:
     """Return the chi-square for adding z × g(t): for each term's columns, and last for them all.
 
-    `term` numbers each column's term. Columns that are not `tested` are held fixed.
+    `term` numbers each column's term. Columns that are not `tested` are held fixed. A `robust`
+    test takes the score's variance from its spread over the groups, or over the rows.
     """
     statistics = np.full(n_terms + 1, np.nan)
     if not tested.any() or g.size < 2:
@@ -41,6 +50,12 @@ def drift_statistics(
     variance = twice.information[square] - projection @ cross
     # A column that varies at one event time only has no drift to test, just rounding error.
     void = variance.diagonal() <= 1e-10 * twice.information.diagonal()[tested]
+    if robust:
+        level, drift = (
+            likelihood.unit_scores(coef, groups, g**power)[:, tested] for power in (0, 1)
+        )
+        residuals = drift - level @ projection.T
+        variance = residuals.T @ residuals
     variance[void, void] = np.nan
     for position in range(n_terms):
         own = term[tested] == position

@@ -1,6 +1,6 @@
 """Who is at risk at each event time, and the curves that follow from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -89,6 +89,11 @@ def risk_sets(
     events = np.bincount(cell, weights[is_event], outcome.n_causes * times.size)
     by_cause = events.astype(np.float64).reshape(outcome.n_causes, times.size)
     return RiskSets(times, np.maximum(at_risk, by_cause.sum(axis=0)), by_cause)
+
+
+def any_cause(outcome: "Outcome") -> "Outcome":
+    """Return the outcome with its causes merged into one event."""
+    return replace(outcome, status=outcome.event.astype(np.int32), causes=())
 
 
 def weight_at_risk(outcome: "Outcome", weights: Floats | None, times: Floats) -> Floats:

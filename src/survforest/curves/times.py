@@ -18,8 +18,10 @@ def checked_times(times: Any, name: str = "times") -> Floats:
         values = None
     if values is None or values.ndim != 1:
         raise InputError(f"{name} is {repr(times)[:80]}. {advice}")
-    if (bad := np.flatnonzero(~np.isfinite(values) | (values < 0))).size:
-        raise InputError(f"{name} has the value {values[bad[0]]:g} at position {bad[0]}. {advice}")
+    # Both find a NaN, and are the quickest test on the path of a one-row prediction.
+    if values.size and not (values[values.argmin()] >= 0 and values[values.argmax()] < np.inf):
+        bad = np.argmax(~np.isfinite(values) | (values < 0))
+        raise InputError(f"{name} has the value {values[bad]:g} at position {bad}. {advice}")
     return values
 
 

@@ -1,11 +1,13 @@
 """The curve of the whole cohort: Kaplan-Meier, or Aalen-Johansen with competing risks."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from survforest.curves.risk_sets import RiskSets, risk_sets, weight_at_risk
+from survforest.curves.robust import FEWEST_GROUPS, curve_error, needs_robust_errors
 from survforest.curves.steps import StepCurve, median_time, restricted_mean
 from survforest.data.cohort import Cohort
 from survforest.data.outcome import cause_code
@@ -19,7 +21,7 @@ _THIN_RISK_SET = 5
 
 
 class KaplanMeier(SurvivalModel):
-    """One curve for everybody, with Greenwood's intervals. It ignores any predictors.
+    """One curve for everybody, with its intervals. It ignores any predictors.
 
     Fit it with the formula `Surv(time, status) ~ 1`, or with `fit(None, y)`.
     """
@@ -31,11 +33,12 @@ class KaplanMeier(SurvivalModel):
     def survival_table(self, times: Any = None, level: float = 0.95) -> pd.DataFrame:
         """Return at_risk, events (so far), survival, se, lower and upper at each time.
 
-        The interval is Greenwood's on the log scale, as in R's `survfit`.
+        As in R's `survfit`, the interval is on the log scale, and the error is Greenwood's or,
+        with groups or fractional weights, robust.
         """
         self.check_fitted()
         times, sets = self._asked_times(times), self.risk_sets_
-        survival, se = sets.kaplan_meier().at(times), sets.greenwood_error().at(times)
+        survival, se = sets.kaplan_meier().at(times), self._error(None).at(times)
         lower, upper = log_interval(survival, se, level)
         columns = {"survival": survival, "se": se, "lower": lower, "upper": upper}
         return self._table(times, sets.events, columns)
@@ -47,7 +50,7 @@ class KaplanMeier(SurvivalModel):
         self.check_fitted()
         code, sets = cause_code(self.causes_, cause), self.risk_sets_
         times = self._asked_times(times)
-        incidence, se = sets.aalen_johansen(code).at(times), sets.incidence_error(code).at(times)
+        incidence, se = sets.aalen_johansen(code).at(times), self._error(code).at(times)
         lower, upper = log_interval(incidence, se, level)
         columns = {"incidence": incidence, "se": se, "lower": lower, "upper": upper}
         return self._table(times, sets.events_by_cause[code - 1], columns)
@@ -55,7 +58,8 @@ class KaplanMeier(SurvivalModel):
     def median_survival(self, level: float = 0.95) -> pd.Series:
         """Return the median and where the interval's ends reach one half: inf if they never do."""
         table = self.survival_table(level=level)
-        curves = table[["survival", "lower", "upper"]].fillna({"lower": 0.0, "upper": 1.0})
+        curves = table[["survival", "lower", "upper"]].copy()
+        curves[table["survival"] == 0] = [0.0, 0.0, 1.0]
         times = median_time(self.unique_times_, np.minimum.accumulate(curves.to_numpy().T, axis=1))
         return pd.Series(times, ["median", "lower", "upper"])
 
@@ -81,11 +85,10 @@ class KaplanMeier(SurvivalModel):
 
     def summary(self) -> Summary:
         """Describe the data, the median and the curve at a few round times."""
-        median, lower, upper = (
-            format_value(time) if np.isfinite(time) else "not reached"
-            for time in self.median_survival()
-        )
-        facts = {"Median time to an event": f"{median} (95% interval: {lower} to {upper})"}
+        medians = self.median_survival()
+        median, lower, upper = ("not reached" if np.isinf(t) else format_value(t) for t in medians)
+        interval = "" if medians.hasnans else f" (95% interval: {lower} to {upper})"
+        facts = {"Median time to an event": median + interval}
         times = self._summary_times()
         tables = {"Free of every cause" if self.causes_ else "Survival": self.survival_table(times)}
         for cause in self.causes_:
@@ -98,7 +101,9 @@ class KaplanMeier(SurvivalModel):
             for caption, table in tables.items()
         }
         notes = []
-        if self.has_weights_:
+        if self._robust_errors is not None:
+            notes.append(_robust_note(self.n_groups_))
+        elif self.has_weights_:
             notes.append("Intervals read each weight as a number of identical patients.")
         early = self.risk_sets_.at_risk[: self.unique_times_.size // 2 + 1]
         if self.has_entry_ and not self.has_weights_ and early.min() < _THIN_RISK_SET:
@@ -112,6 +117,24 @@ class KaplanMeier(SurvivalModel):
     def _fit(self, cohort: Cohort) -> None:
         self._cohort: Cohort | None = cohort
         self.risk_sets_ = risk_sets(cohort.outcome, cohort.weights, self.unique_times_)
+
+    def _error(self, cause: int | None) -> StepCurve:
+        """Return the standard error of survival, or of a cause's incidence."""
+        if self._robust_errors is not None:
+            return StepCurve(self.unique_times_, self._robust_errors[cause or 0], 0.0)
+        sets = self.risk_sets_
+        return sets.greenwood_error() if cause is None else sets.incidence_error(cause)
+
+    @cached_property
+    def _robust_errors(self) -> Floats | None:
+        """For survival and then each cause, by time. None where the counts give the errors."""
+        rows = self._cohort
+        if rows is None or not needs_robust_errors(rows.weights, rows.groups):
+            return None
+        causes = (None, *range(1, rows.outcome.n_causes + 1))
+        return np.array(
+            [curve_error(rows.outcome, rows.weights, rows.groups, c).values for c in causes]
+        )
 
     def _table(self, times: Floats, events: Floats, columns: dict[str, Floats]) -> pd.DataFrame:
         counts = {
@@ -137,6 +160,7 @@ class KaplanMeier(SurvivalModel):
             "events": self.risk_sets_.events_by_cause,
             "shown_times": shown,
             "shown_at_risk": self._at_risk(shown),
+            "robust_errors": self._robust_errors,
             "rows": None if cohort is None else cohort_state(cohort),
         }
 
@@ -149,11 +173,23 @@ class KaplanMeier(SurvivalModel):
         shown = state.ascending("shown_times")
         counts = state.array("shown_at_risk", np.float64, shown.shape, low=0, finite=False)
         self._saved_at_risk, self._cohort = pd.Series(counts, shown), None
+        if state.has("robust_errors"):
+            shape = (1 + len(events), times.size)
+            self._robust_errors = state.array(
+                "robust_errors", np.float64, shape, low=0, finite=False
+            )
         if state.has("rows"):
             self._cohort = restore_cohort(state.section("rows"), self.schema_, self.causes_)
             outcome = self._cohort.outcome
             fitted = outcome.known.all() and np.isin(outcome.time[outcome.event], times).all()
             require(fitted, "its rows are not those it was fitted to")
+
+
+def _robust_note(n_groups: int | None) -> str:
+    if n_groups is not None and n_groups < FEWEST_GROUPS:
+        return f"Robust errors need at least {FEWEST_GROUPS} groups, so there are no intervals."
+    unit = "row" if n_groups is None else "group"
+    return f"Standard errors are robust, with each {unit} as one independent unit."
 
 
 def round_times(start: float, end: float) -> Floats:

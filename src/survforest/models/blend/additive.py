@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from survforest.curves.blas import one_blas_thread
-from survforest.curves.partial_likelihood import PartialLikelihood
+from survforest.curves.partial_likelihood import baseline_jumps
 from survforest.data.cohort import Cohort
 from survforest.data.schema import Schema
 from survforest.dtypes import Floats
@@ -38,8 +38,9 @@ class AdditiveCox(NamedTuple):
         training = folds.training_weights(weights)[:, folds.sample]
         penalty = _BOLDNESS * _best_penalty(trial, training, weights[folds.sample])
         coef = ridge.by_column(ridge.fit(weights[None], np.array([penalty])))[0]
-        likelihood = PartialLikelihood((coef @ z)[:, None], cohort.outcome, weights)
-        baseline = likelihood.baseline(np.ones(1)).at(times) * np.exp(-likelihood.centre[0])
+        jumps = baseline_jumps(coef @ z, cohort.outcome, weights)
+        event_times = np.unique(cohort.outcome.time[cohort.outcome.event])
+        baseline = np.cumsum(jumps)[np.searchsorted(event_times, times)]
         by_fold = trial.by_column(trial.fit(training, np.full(FOLDS, penalty))) @ z[:, folds.sample]
         held_out = np.choose(folds.fold[folds.sample], by_fold)
         return AdditiveCox(basis.effects(coef), baseline, penalty), held_out

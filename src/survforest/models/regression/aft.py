@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survforest.curves.blas import one_blas_thread
+from survforest.curves.robust import needs_robust_errors, sandwich
 from survforest.data.cohort import Cohort
 from survforest.data.limits import require_memory
 from survforest.data.settings import one_of
@@ -14,7 +15,7 @@ from survforest.dtypes import Floats
 from survforest.errors import InputError
 from survforest.models.regression.aft_likelihood import TimeLikelihood
 from survforest.models.regression.distributions import DISTRIBUTIONS, PARAMETRIC, Distribution
-from survforest.models.regression.inference import Regression, sandwich
+from survforest.models.regression.inference import Regression
 from survforest.models.regression.state import Equation
 from survforest.models.state import State
 from survforest.models.summary import Summary, format_value
@@ -110,7 +111,7 @@ class AFT(Regression):
                 f"A time of 0, in {zeros:,} of the rows, counts as {_positive(time).min():g}: "
                 "half the smallest positive time.",
             )
-        self.robust_ = cohort.groups is not None
+        self.robust_ = needs_robust_errors(cohort.weights, cohort.groups)
         likelihood = self._likelihood(self._learn_design(cohort))
         self._optimum = optimum = likelihood.maximise()
         self.scale_ = float(1 / optimum.coef[-1])
@@ -159,10 +160,9 @@ class AFT(Regression):
         """Of the location and the standardised coefficients, by the delta method from (γ, τ)."""
         optimum, cohort = self._optimum, self._cohort
         covariance = optimum.covariance
-        if cohort.groups is not None:
+        if self.robust_:
             likelihood = self._likelihood(self.scaling_.standardise(self.design_.matrix(cohort.x)))
-            scores = likelihood.row_scores(optimum.coef)
-            covariance = sandwich(covariance, scores, cohort.groups[likelihood.rows])
+            covariance = sandwich(covariance, likelihood.unit_scores(optimum.coef, cohort.groups))
         gamma = optimum.coef[:-1]
         slopes = self.scale_ * np.column_stack([np.eye(gamma.size), -gamma * self.scale_])
         return np.asarray(slopes @ covariance @ slopes.T)

@@ -7,7 +7,8 @@ linear in the parameters. So Newton's method reaches the maximum from any start.
 import numpy as np
 
 from survforest.curves.newton import Optimum, Point, aliased_columns, maximise, weighted_gram
-from survforest.dtypes import Bools, Floats
+from survforest.curves.robust import summed_by_unit
+from survforest.dtypes import Bools, Floats, Ints
 from survforest.models.regression.distributions import DISTRIBUTIONS, Derivatives
 
 
@@ -44,11 +45,11 @@ class TimeLikelihood:
         first, unit = self._evaluate(start), self._weights.mean()
         return maximise(self._evaluate, start, first, aliased=aliased, spans=spans, unit=unit)
 
-    def row_scores(self, parameters: Floats) -> Floats:
-        """Return the weighted scores of `rows`. They add up to the gradient."""
+    def unit_scores(self, parameters: Floats, groups: Ints | None) -> Floats:
+        """Return the scores of each group, or row. They add up to the gradient."""
         scores: Floats = self._columns * self._terms(parameters)[1][:, None]
         scores[: self._n_events, -1] += self._weights[: self._n_events] / parameters[-1]
-        return scores
+        return summed_by_unit(scores, None if groups is None else groups[self.rows])
 
     def _terms(self, parameters: Floats) -> Derivatives:
         u = self._columns @ parameters

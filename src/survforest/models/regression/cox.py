@@ -10,18 +10,20 @@ from scipy.special import chdtrc
 from survforest.curves.blas import one_blas_thread
 from survforest.curves.incidence import cumulative_incidence
 from survforest.curves.newton import Optimum
-from survforest.curves.partial_likelihood import PartialLikelihood
+from survforest.curves.partial_likelihood import PartialLikelihood, baseline_jumps
 from survforest.curves.proportional_hazards import drift_statistics, time_scale
+from survforest.curves.risk_sets import risk_sets
+from survforest.curves.robust import needs_robust_errors, sandwich
 from survforest.curves.steps import StepCurve, step_widths
 from survforest.data.cohort import Cohort
 from survforest.data.limits import require_memory
 from survforest.data.settings import real_number
 from survforest.data.wording import listing
-from survforest.dtypes import Floats
+from survforest.dtypes import Floats, Ints
 from survforest.errors import InputError
 from survforest.models.intervals import chi_square_table
 from survforest.models.predictions import reduce_curves
-from survforest.models.regression.inference import Errors, Regression, sandwich
+from survforest.models.regression.inference import Errors, Regression
 from survforest.models.regression.state import Equation
 from survforest.models.state import State
 from survforest.models.summary import Summary, format_p, format_value
@@ -149,18 +151,21 @@ class CoxPH(Regression):
             "Merge rare levels, leave out predictors, or use a forest.",
         )
         weights = cohort.weights
-        # As in R: fractional weights cannot be counts, so their scale must not set the errors.
-        fractional = weights is not None and bool((weights != np.rint(weights)).any())
-        self.robust_ = cohort.groups is not None or fractional
+        self.robust_ = needs_robust_errors(weights, cohort.groups)
         self.hazard_jumps_ = np.zeros((cohort.outcome.n_causes, self.unique_times_.size))
         self.offsets_ = np.zeros(cohort.outcome.n_causes)
         self.equations_, self._optima, self.null_loglik_ = [], [], 0.0
         for which in range(cohort.outcome.n_causes):
             likelihood = PartialLikelihood(z, cohort.outcome, weights, which + 1)
             optimum = likelihood.maximise(self.penalty_)
-            steps = np.searchsorted(self.unique_times_, likelihood.times)
-            self.hazard_jumps_[which, steps] = likelihood.hazard_jumps(optimum.coef)
             self.offsets_[which] = likelihood.centre @ optimum.coef
+            steps = np.searchsorted(self.unique_times_, likelihood.times)
+            if self.causes_:
+                scores = z @ optimum.coef - self.offsets_[which]
+                jumps = _cause_jumps(cohort, likelihood.rows, scores, which)
+            else:
+                jumps = likelihood.hazard_jumps(optimum.coef)
+            self.hazard_jumps_[which, steps] = jumps
             self.null_loglik_ += optimum.first.loglik
             self.equations_.append(self._equation(optimum))
             self._optima.append(optimum)
@@ -195,12 +200,11 @@ class CoxPH(Regression):
         return PartialLikelihood(z, cohort.outcome, cohort.weights, which + 1)
 
     def _covariance(self, which: int) -> Floats:
-        optimum, groups = self._optima[which], self._cohort.groups
+        optimum = self._optima[which]
         if not self.robust_:
             return optimum.covariance
-        likelihood = self._likelihood(which)
-        groups = None if groups is None else groups[likelihood.rows]
-        return sandwich(optimum.covariance, likelihood.row_scores(optimum.coef), groups)
+        scores = self._likelihood(which).unit_scores(optimum.coef, self._cohort.groups)
+        return sandwich(optimum.covariance, scores)
 
     def _wald(self, which: int) -> Errors:
         if not self.penalty_:
@@ -231,6 +235,8 @@ class CoxPH(Regression):
                 ~equation.aliased & ~equation.infinite,
                 self.design_.term_of_column,
                 n_terms,
+                robust=self.robust_,
+                groups=self._cohort.groups,
             )
         return statistics
 
@@ -252,3 +258,18 @@ class CoxPH(Regression):
         self.offsets_ = state.array("offsets", np.float64, (causes,))
         shape = (causes, len(self.design_.terms) + 1)
         self._drift = state.array("drift", np.float64, shape, finite=False)
+
+
+def _cause_jumps(cohort: Cohort, rows: Ints, scores: Floats, which: int) -> Floats:
+    """Return a cause's baseline hazard at its event times, from the `rows` at risk of it.
+
+    Efron's correction takes in all the events of a tie, whatever their cause. Were the other
+    causes at risk throughout it, coarse times would give too low an incidence.
+    """
+    outcome = cohort.outcome.take(rows)
+    weights = None if cohort.weights is None else cohort.weights[rows]
+    sets = risk_sets(outcome, weights)
+    own = sets.events_by_cause[which]
+    with np.errstate(all="ignore"):  # an infinite coefficient can empty another cause's risk set
+        jumps = own / sets.events * baseline_jumps(scores[rows], outcome, weights)
+    return np.asarray(jumps[own > 0])

@@ -9,6 +9,7 @@ import pandas as pd
 
 from survforest.curves.blas import one_blas_thread
 from survforest.curves.newton import chi_square
+from survforest.curves.robust import FEWEST_GROUPS
 from survforest.dtypes import Floats
 from survforest.errors import InputError
 from survforest.metrics.ranking import Concordance
@@ -19,7 +20,6 @@ from survforest.models.regression.state import Equation, design_state, restore_d
 from survforest.models.state import State
 from survforest.models.summary import format_value
 
-_FEWEST_GROUPS = 10  # robust errors shrink to 0 as the groups dwindle to one
 _AMPLE_GROUPS = 30
 
 
@@ -64,9 +64,9 @@ class Regression(LinearModel):
                 'With na_action="impute" the model is for prediction and gives no intervals or '
                 "p-values: filled values would make effects look surer than they are."
             )
-        if self.n_groups_ is not None and self.n_groups_ < _FEWEST_GROUPS:
+        if self.n_groups_ is not None and self.n_groups_ < FEWEST_GROUPS:
             return (
-                f"Robust errors need at least {_FEWEST_GROUPS} groups, so there are no intervals "
+                f"Robust errors need at least {FEWEST_GROUPS} groups, so there are no intervals "
                 "or p-values. With so few, make the group a predictor instead."
             )
         return None
@@ -172,11 +172,3 @@ class Regression(LinearModel):
         ]
         self._concordance = state.array("concordance", np.float64, (len(sections),), finite=False)
         self.robust_ = state.instance("robust", bool)
-
-
-def sandwich(covariance: Floats, scores: Floats, groups: Any) -> Floats:
-    """Return the robust covariance from the rows' scores, summed within any groups."""
-    if groups is not None:
-        scores = pd.DataFrame(scores).groupby(groups).sum().to_numpy()
-    influence = scores @ covariance
-    return influence.T @ influence
