@@ -101,13 +101,15 @@ class Measure:
             return self._reduce(times, model.oob_survival_of(times))
         x, bits = forest.cohort_.x, forest.out_of_bag_bits_
         if (values := self.leaf_values()) is not None:
-            return forest.read_rows(x, partial(mean_value, forest.leaves_, values), bits)
+            return np.asarray(
+                forest.read_rows(x, partial(mean_value, forest.leaves_, values), bits)
+            )
         curves = forest.curve_reader(times, self.cause or SURVIVAL)
 
         def read(found: Ints32) -> Floats:
             return self._reduce(times, 1 - curves(found) if self.cause else curves(found))
 
-        return forest.read_rows(x, read, bits, max(16, _CURVE_CELLS // times.size))
+        return np.asarray(forest.read_rows(x, read, bits, max(16, _CURVE_CELLS // times.size)))
 
     @property
     def _one_cause(self) -> bool:

@@ -20,6 +20,10 @@ def gaps_of(column: pd.Series) -> Bools:
 
 def written(column: pd.Series, gaps: Bools, values: Array, reading: str | None) -> pd.Series:
     """Return a copy of the column with `values` in its gaps. `reading` is the schema's."""
+    if column.dtype == values.dtype == np.float64:  # nothing to convert, in most of a wide table
+        cells = column.to_numpy(copy=True)
+        cells[gaps] = values
+        return pd.Series(cells, column.index, name=column.name)
     new = _in_kind_of(column, pd.Series(values).infer_objects(), reading)
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.cat.add_categories(new[~new.isin(column.cat.categories)].unique().tolist())
