@@ -107,6 +107,15 @@ def test_observed_incidence_honours_causes_entry_and_weights(pbc, outcome):
     assert drawn.texts(ax)[-len(at_risk) :] == [f"{count:g}" for count in at_risk]
 
 
+def test_the_scale_of_fractional_weights_leaves_the_band_alone(lung):
+    weights = np.linspace(0.5, 1.5, len(lung))
+    small, large = (
+        sf.plot.kaplan_meier("Surv(time, status) ~ 1", lung.assign(w=w), weights="w").axes[0]
+        for w in (weights, 100 * weights)
+    )
+    assert_allclose(drawn.heights(small.collections[0]), drawn.heights(large.collections[0]))
+
+
 def test_a_long_curve_is_thinned_to_points_on_it():
     time = np.random.default_rng(0).uniform(size=100_000)
     x, y = sf.plot.kaplan_meier(sf.Surv(time, time > 0)).axes[0].lines[0].get_data()

@@ -184,3 +184,15 @@ def test_without_rows_out_of_bag_there_is_no_empty_picture(lung, name):
     forest = sf.rsf("Surv(time, status) ~ .", lung, ntree=2, sampling="none")
     with pytest.raises(sf.InputError, match="out of bag"):
         getattr(sf.plot, name)(forest)
+
+
+def test_upright_names_of_levels_are_all_shown_and_squeeze_no_panel(lung):
+    data = lung.assign(site=[f"Teaching hospital {row % 13}" for row in range(len(lung))])
+    forest = sf.rsf("Surv(time, status) ~ site + karno + age", data, ntree=5, random_state=1)
+    heights = []
+    for first in ("site", "age"):
+        figure = sf.plot.dependence(forest, ["karno", "age", first])
+        figure.draw_without_rendering()
+        heights.append(figure.axes[0].bbox.height)
+        assert first != "site" or len(figure.axes[2].get_xticklabels()) == 13
+    assert heights[0] == pytest.approx(heights[1], rel=0.15)

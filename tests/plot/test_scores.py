@@ -32,6 +32,12 @@ def test_calibration_and_net_benefit_at_the_time_asked(compared):
         sf.plot.auc(compared, models="cox")
 
 
+def test_the_decision_curve_ends_soon_after_the_last_patient_is_treated(compared):
+    benefit = compared.net_benefit.query("model == '_ridge' and time == 30 and net_benefit != 0")
+    end = sf.plot.decision_curve(compared, 30, models="_ridge").axes[0].get_xlim()[1]
+    assert benefit["threshold"].max() < end < 0.6
+
+
 def test_a_validation_is_drawn_with_its_interval(forest, lung):
     result = sf.validate(forest, lung[::2], [60], repeats=20)
     ax = sf.plot.decision_curve(result).axes[0]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from survforest.curves.risk_sets import risk_sets, weight_at_risk
+from survforest.curves.robust import curve_error
 from survforest.data.cohort import Cohort
 from survforest.data.outcome import Outcome, cause_code
 from survforest.data.wording import listing
@@ -30,10 +31,8 @@ class Stratum:
         """Return times, and survival (incidence with causes) with its lower and upper limits."""
         outcome, sets = self.outcome, risk_sets(self.outcome, self.weights)
         code = cause_code(outcome.causes, cause)
-        if outcome.causes:
-            estimate, error = sets.aalen_johansen(code), sets.incidence_error(code)
-        else:
-            estimate, error = sets.kaplan_meier(), sets.greenwood_error()
+        estimate = sets.aalen_johansen(code) if outcome.causes else sets.kaplan_meier()
+        error = curve_error(outcome, self.weights, None, code if outcome.causes else None)
         start = 0.0 if outcome.entry is None else outcome.entry.min()
         times = np.union1d(sets.times, [outcome.time.max()])
         values = np.r_[estimate.start, estimate.at(times)]

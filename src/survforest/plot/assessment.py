@@ -110,7 +110,8 @@ def decision_curve(
     (treat_all,) = ax.plot(everyone["threshold"], everyone["treat_all"], **_REFERENCE)
     nobody = ax.axhline(0, color=style.INK, linewidth=0.8, linestyle=(0, (6, 3)))
     highest = max(highest, ax.dataLim.y1)
-    ax.set(xlim=(0, None), ylim=(-0.2 * highest, 1.08 * highest))  # losses fall without bound
+    ax.set_ylim(-0.2 * highest, 1.08 * highest)  # losses fall without bound
+    ax.set_xlim(0, _last_threshold(result.net_benefit, time, [name for _, name in chosen]))
     style.legend(ax, [*keys, (treat_all, "Treat all"), (nobody, "Treat none")])
     threshold = for_cause(f"Threshold of risk by time {time:.7g}", result.cause)
     style.label_axes(ax, threshold, "Net benefit")
@@ -137,7 +138,7 @@ def comparison(
         if not isinstance(result, Comparison) or len(table) < 2 or metric == "ipa":
             raise InputError("against needs two or more compared models, and 'ibs' or 'c_index'.")
         table = result.differences.xs(against, level="against")
-        label += f" minus that of {plain(against, 24)}"
+        label += f"\nminus that of {plain(against, 24)}"
     scores = table[[metric, f"{metric}_lower", f"{metric}_upper"]].astype(float)
     scores = scores.sort_values(metric, ascending=better == "lower", kind="stable")
     value, lower, upper = scores.to_numpy().T
@@ -185,6 +186,13 @@ def _scored_time(result: Assessment, time: Any) -> float:
         scored = listing([f"{time:.7g}" for time in result.times])
         raise InputError(f"Time {time} was not scored. Choose from {scored}, or add it to times=.")
     return float(result.times[matches.argmax()])
+
+
+def _last_threshold(benefits: pd.DataFrame, time: float, models: list[Any]) -> float:
+    """End the axis soon after the highest threshold at which anyone is treated."""
+    rows = benefits[(benefits["time"] == time) & benefits["model"].isin(models)]
+    treating = (rows["net_benefit"].abs() > 0) | (rows["treat_all"] > 0)
+    return float(np.fmin(1.25 * rows["threshold"][treating].max(), rows["threshold"].max()))
 
 
 def _rows_of(table: pd.DataFrame, model: Any, time: float) -> pd.DataFrame:

@@ -22,7 +22,7 @@ from survforest.plot.arguments import table_from
 from survforest.plot.marks import MOST_POINTS, patients
 from survforest.plot.text import part_shown, wrapped
 
-_MOST_PANELS, _LEVELS_AN_INCH = 36, 6
+_MOST_PANELS, _LEVELS_AN_INCH = 36, 8
 _CHARACTERS_AN_INCH = 12
 
 
@@ -80,7 +80,16 @@ def dependence(
             panel.set_ylabel(wrapped(labels[place], room, 3))
     if keys:
         style.legend(axes[0], keys)
+    if ax is None:
+        for first in range(0, len(axes), columns):
+            make_room_for_levels(figure, axes[first : first + columns])
     return figure
+
+
+def make_room_for_levels(figure: Figure, row: list[Axes]) -> None:
+    """Make a figure taller by the names of levels that stand upright under a row of panels."""
+    names = [name.get_text() for ax in row for name in ax.get_xticklabels() if name.get_rotation()]
+    figure.set_figheight(figure.get_figheight() + 0.055 * max(map(len, names), default=0))
 
 
 def _one_for_each_panel(items: Any, ax: Axes | None) -> Any:
@@ -125,7 +134,7 @@ def _draw(ax: Axes, table: pd.DataFrame) -> list[tuple[Any, str]]:
         dates = AutoDateLocator(minticks=2, maxticks=max(7, int(1.5 * inches)))  # type: ignore[no-untyped-call]
         ax.xaxis.set(major_locator=dates, major_formatter=ConciseDateFormatter(dates))  # type: ignore[no-untyped-call]
     else:
-        ax.locator_params(axis="x", nbins=max(4, int(1.8 * inches)))
+        ax.locator_params(axis="x", nbins=max(5, int(1.8 * inches)), steps=[1, 2, 5, 10])
     style.label_axes(ax, name)
     return keys
 

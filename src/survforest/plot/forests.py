@@ -77,11 +77,12 @@ def ensemble(forest: Any, *, cause: Any = None) -> Figure:
     risk = "mortality" if plain_mortality else "risk score"
     figure, (each, mean, brier, observed) = style.panels(4, 2, 8.6, 6.6)
     quantity, estimate = "Survival", "Nelson-Aalen"
-    falls_early = np.interp(view.times[-1] / 2, view.times, view.overall) < 0.35
-    corner = "upper right" if falls_early else "lower left"
+    halfway = np.interp(view.times[-1] / 2, view.times, view.overall)
+    corner = "upper right" if halfway < 0.35 else "lower left"
     if view.cause is not None:
         quantity = for_cause("Incidence", view.cause)
-        estimate, corner = "Aalen-Johansen", "upper left"
+        estimate = "Aalen-Johansen"
+        corner = "lower right" if halfway > 0.65 * view.overall[-1] else "upper left"
 
     def curve(ax: Axes, values: Floats, **look: Any) -> Any:
         drawstyle = "steps-post" if view.every_step else "default"

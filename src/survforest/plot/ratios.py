@@ -11,9 +11,9 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from survforest.explain.names import cause_label
 from survforest.models.regression.aft import AFT
 from survforest.models.regression.cox import CoxPH
-from survforest.plot import style
+from survforest.plot import style, text
 from survforest.plot.arguments import row_limit, table_from, wrong_input
-from survforest.plot.text import for_cause, number, part_shown
+from survforest.plot.text import for_cause, part_shown
 
 _FARTHEST = 1e3  # one wild interval must not squeeze the others into a line
 
@@ -58,6 +58,7 @@ def _draw(
     low, high = low / margin, high * margin
 
     ax.set(xscale="log", xlim=(low, high))
+    ax.tick_params(axis="y", pad=7)  # room for an arrowhead
     ax.axvline(1, color=style.GREY, linewidth=1)
     ax.hlines(rows, lower.clip(low, high), upper.clip(low, high), style.BLUE, lw=1.5)
     inside = (low <= ratio) & (ratio <= high)
@@ -71,12 +72,13 @@ def _draw(
     if high / low < 6:
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     else:
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 150 else (1,)))
+        ticks = (1, 2, 5) if high / low < 100 else (1, 3) if high / low < 1000 else (1,)
+        ax.xaxis.set_major_locator(LogLocator(subs=ticks))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.xaxis.set_minor_locator(NullLocator())
     style.right_column(ax, list(map(_ratio_text, ratio, lower, upper, infinite)))
     if not np.isnan(lower).all():
-        label += f" with {100 * level:g}% confidence interval"
+        reading = f"{100 * level:g}% confidence; {reading}"
     style.label_axes(ax, f"{label}\n({reading}){part_shown(len(shown), len(table), 'columns')}")
     return figure
 
@@ -87,8 +89,5 @@ def _ratio_text(ratio: float, lower: float, upper: float, infinite: bool) -> str
     # A ratio for each day or each cell of a blood count is close to 1, and needs more digits.
     gap = abs(ratio - 1) if np.isnan(lower) else upper - lower
     digits = min(8, int(np.ceil(-np.log10(gap))) + 1) if 0 < gap < 0.1 else 2
-    ratio_text, lower_text, upper_text = (
-        f"{value:.{digits}f}" if 0.1 <= value < 10 else number(value)
-        for value in (ratio, lower, upper)
-    )
+    ratio_text, lower_text, upper_text = (text.ratio(end, digits) for end in (ratio, lower, upper))
     return ratio_text if np.isnan(lower) else f"{ratio_text} ({lower_text} to {upper_text})"

@@ -39,6 +39,13 @@ def number(value: float) -> str:
     return format(value, ",.0f" if 100 <= abs(value) < 1e9 else "z.3g").replace("-", "−")
 
 
+def ratio(value: float, places: int = 2) -> str:
+    """Return a ratio to `places` decimals near 1, and with as few digits as serve far from it."""
+    if value < 0.1:
+        return number(float(f"{value:.2g}"))
+    return f"{value:.{places}f}" if value < 10 else number(value)
+
+
 def _drawable(value: Any) -> str:
     return "".join(
         " " if unicodedata.category(char) in _UNDRAWABLE or char in _DIRECTION_OVERRIDES else char
