@@ -25,7 +25,7 @@ def simulate(n_rows, n_predictors, effect=1.0, seed=0):
 def awkward_table():
     """Markup for names and levels, gaps, and a note that names single patients."""
     rng = np.random.default_rng(1)
-    table = simulate(200, 3, 1.2).rename(columns={"x0": SCRIPT, "x1": SPREADSHEET, "x2": ODD})
+    table = simulate(200, 3, 1.6).rename(columns={"x0": SCRIPT, "x1": SPREADSHEET, "x2": ODD})
     table[IMAGE] = rng.choice(["</td></svg>", "@SUM(A1)", "<!--"], len(table))
     table["note"] = rng.choice(["clinic", "ward"], len(table)).astype(object)
     table.loc[:11, "note"] = [f"Private {letter}" for letter in "ABCDEFGHIJKL"]

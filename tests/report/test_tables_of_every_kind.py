@@ -47,6 +47,7 @@ def test_competing_risks_leave_models_out_by_name(write, pbc):
     assert "25 of cause 1" in text
     assert "Proportional hazards failed." in text
     assert study.explanation.shap.index[0] == "bili"
+    assert "They were cause-specific" in text
     with pytest.raises(sf.InputError, match="cause"):
         write(formula, pbc)
 
@@ -64,8 +65,27 @@ def test_entry_times_score_only_what_they_can(write):
     assert "only the ordering of patients (C) can be scored" in text
     assert "SHAP values cannot honour entry times" in text
     assert "Error saved" not in text
+    assert "they belong to 100 patients" in text
+    assert "was censored" not in text  # most rows end only because the next begins
+    assert "Repeated events" not in text
     unsplit = Patients.of(cohort_from_formula(FORMULA, table), 1, np.empty(0))
     assert study.patients.median_follow_up == pytest.approx(unsplit.median_follow_up)
+
+
+def test_repeated_events_are_pointed_out(write):
+    rows = split_in_two(simulate(60, 1).assign(status=True))
+    rows.loc[:6, "status"] = True
+    assert "In 7 patients the event" in write("Surv(start, time, status) ~ .", rows, groups="id")[1]
+
+
+def test_a_cause_in_words_and_a_year_read_naturally(write):
+    table = simulate(90, 1).assign(year=1990 + np.arange(90) % 9)
+    table["status"] = ["alive", "relapse", "death"] * 30
+    table["time"] = np.where(table["status"] == "alive", 5000, table["time"].clip(upper=4000))
+    _, text = write('Surv(time, status, censored="alive") ~ .', table, cause="relapse")
+    assert "Predicting relapse" in text
+    assert re.search(r"1994\W+1992 to 1996", text)
+    assert "At the end of the curve, 30 were still followed." in text
 
 
 def test_wide_noise_claims_nothing(write):

@@ -16,8 +16,8 @@ from survforest.report.wording.voice import Voice, figure, joined, percent
 VOICE = Voice("death", "days")
 
 
-def with_p_values(study, reference, others, **changes):
-    differences = study.comparison.differences.assign(ibs_p=others)
+def with_p_values(study, reference, others, order=0.5, **changes):
+    differences = study.comparison.differences.assign(ibs_p=others, c_index_p=order)
     differences.loc["Kaplan-Meier", "ibs_p"] = reference
     comparison = replace(study.comparison, differences=differences, **changes)
     return replace(study, comparison=comparison, verdict=Verdict.of(comparison, "Kaplan-Meier"))
@@ -34,6 +34,27 @@ def with_p_values(study, reference, others, **changes):
 )
 def test_the_headline_follows_the_paired_tests(report, reference, others, claim):
     assert claim in findings.headline(with_p_values(report.result, reference, others), VOICE)
+
+
+@pytest.mark.parametrize(("order", "clear"), [(1e-4, True), (0.02, False)])
+def test_a_good_order_is_not_denied_where_the_error_is_inconclusive(report, order, clear):
+    study = with_p_values(report.result, 0.02, 0.5, order)
+    assert ("ordered patients better than chance" in findings.headline(study, VOICE)) == clear
+    assert ("leaned most on" in findings.answers(study, VOICE)[-1].text) == clear
+
+
+def test_no_lead_is_discussed_where_using_no_predictors_wins(report):
+    verdict = replace(report.result.verdict, best="Kaplan-Meier", has_skill=False)
+    study = replace(report.result, verdict=verdict)
+    assert not [a for a in findings.answers(study, VOICE) if "noise" in a.question]
+    assert not [lead for lead, _ in cautions(study, VOICE) if "optimistic" in lead]
+
+
+def test_a_leading_predictor_that_fails_the_check_is_still_mentioned(report):
+    first, second = report.result.explanation.importance.index[:2]
+    explanation = replace(report.result.explanation, steady=[second])
+    text = findings.answers(replace(report.result, explanation=explanation), VOICE)[-1].text
+    assert f"leaned most on {second}. It also ranked {first} high, which did not pass" in text
 
 
 def test_apparent_scores_name_no_winner(report):

@@ -16,7 +16,7 @@ from survforest.parallel import batches_of, run_batches
 from survforest.resampling import spawn_seeds
 from survforest.trees.inspecting.depths import mean_minimal_depths
 
-_REFITS = 19  # noise beats all of its copies about once in 20
+SELECTION_REFITS = 19  # noise beats all of its copies about once in 20
 
 
 def minimal_depth(forest: Any, *, select: bool = False) -> pd.DataFrame:
@@ -34,18 +34,18 @@ def minimal_depth(forest: Any, *, select: bool = False) -> pd.DataFrame:
             "A refit with a shuffled copy of each column",
             "Select on a forest of fewer rows.",
         )
-        refits = batches_of(_REFITS, 1)  # one at a time, each on all threads
+        refits = batches_of(SELECTION_REFITS, 1)  # one at a time, each on all threads
         wins = run_batches(
             _beats_copy, trees, refits, n_jobs=1, progress=trees.progress, label="Refitting"
         )
         table["wins"] = np.sum(list(wins), axis=0)
-        table["selected"] = table["wins"] == _REFITS
+        table["selected"] = table["wins"] == SELECTION_REFITS
     return table.sort_values("depth", kind="stable")
 
 
 def _beats_copy(forest: Forest, refit: range) -> Bools:
     rows, names = forest.cohort_, forest.schema_.names
-    seeds = spawn_seeds(int(forest.seeds_[0]), 2 * _REFITS)[2 * refit.start :]
+    seeds = spawn_seeds(int(forest.seeds_[0]), 2 * SELECTION_REFITS)[2 * refit.start :]
     params = forest.params_ | {"random_state": int(seeds[0])}
     params |= {"n_jobs": forest.n_jobs, "progress": False}
     if (weights := plan_predictor_weights(params["predictor_weights"], names)) is not None:

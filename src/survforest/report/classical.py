@@ -13,8 +13,7 @@ from survforest.models.regression.aft import AFT
 from survforest.models.regression.cox import CoxPH
 from survforest.models.regression.distributions import PARAMETRIC
 from survforest.report.lineup import count_coefficients, is_wide, refusal
-
-_LEVEL = 0.05
+from survforest.report.verdict import LEVEL
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class Classical:
     def drifting(self) -> list[str]:
         """The predictors whose hazard ratio seems to change with time."""
         tests = self.drift.iloc[:-1]
-        return list(tests.index[tests["p"] < _LEVEL])
+        return list(tests.index[tests["p"] < LEVEL])
 
     @property
     def overall_drift_p(self) -> float:

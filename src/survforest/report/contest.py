@@ -71,6 +71,12 @@ class Contest:
         return int(np.count_nonzero(self.cohort.outcome.status == self.cause))
 
     @property
+    def unit(self) -> str:
+        """What `count_patients` counts. Without entry times, a group may as well be a hospital."""
+        rows = self.cohort
+        return "patient" if rows.groups is None or rows.outcome.entry is not None else "group"
+
+    @property
     def announcement(self) -> str:
         """What is about to run, for the terminal."""
         effort, (n_rows, n_predictors) = self.effort, self.cohort.x.shape

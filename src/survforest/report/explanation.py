@@ -19,6 +19,8 @@ from survforest.report.patients import has_few_values
 from survforest.report.privacy import SMALLEST_GROUP, is_masked, round_grid
 from survforest.resampling import spawn_seeds
 
+MOST_NAMED = 5  # in the findings; each of them has a curve
+
 _MOST_CURVES = 6
 _MOST_ROWS_AVERAGED = 2000
 _POINTS = 60
@@ -28,6 +30,7 @@ _POINTS = 60
 class Explanation:
     importance: pd.DataFrame  # with `lower` and `upper`, unless events are too few to halve
     depth: pd.DataFrame  # with `selected`, unless the table is very large
+    steady: list[str]  # those that help the forest and pass a check against chance, best first
     time: float  # at which dependence is read
     dependence: dict[str, pd.DataFrame]  # by predictor: value, and the chance of the event
     shap: pd.DataFrame | None  # by predictor: size, low, high. None with late entry.
@@ -42,30 +45,29 @@ class Explanation:
             )
         except InputError:  # too few events to halve; any other fault is raised again here
             ranking = importance(forest, cause=cause)
+        depth = minimal_depth(forest, select=effort.selects)
+        steady = _steady(ranking.join(depth))
         shuffled = spawn_seeds(contest.seed, len(rows)).argsort(kind="stable")
         averaged = np.zeros(len(rows), dtype=bool)
         averaged[shuffled[:_MOST_ROWS_AVERAGED]] = True
-        curves = (
-            (name, _risk_curve(forest, name, time, cause, averaged))
-            for name in ranking.index[: 2 * _MOST_CURVES]
-        )
-        drawable = ((name, curve) for name, curve in curves if len(curve) > 1)
+        wanted = dict.fromkeys([*steady[:MOST_NAMED], *ranking.index[: 2 * _MOST_CURVES]])
+        curves = ((name, _risk_curve(forest, name, time, cause, averaged)) for name in wanted)
+        drawn = dict(islice(((name, c) for name, c in curves if len(c) > 1), _MOST_CURVES))
         sample = rows.take(np.sort(shuffled[: effort.shap_rows]))
         return Explanation(
             ranking,
-            minimal_depth(forest, select=effort.selects),
+            depth,
+            steady,
             time,
-            dict(islice(drawable, _MOST_CURVES)),
+            {name: drawn[name] for name in ranking.index if name in drawn},
             None if forest.pools_leaves_ else _mean_shap(forest, sample, cause),
             len(sample),
         )
 
-    @property
-    def steady(self) -> list[str]:
-        """The predictors that help the forest and also pass a check against chance, best first."""
-        table = self.importance.join(self.depth)
-        passed = table.get("selected", False) | (table.get("lower", 0) > 0)
-        return list(table.index[passed & (table["importance"] > 0)])
+
+def _steady(table: pd.DataFrame) -> list[str]:
+    passed = table.get("selected", False) | (table.get("lower", 0) > 0)
+    return list(table.index[passed & (table["importance"] > 0)])
 
 
 def _risk_curve(

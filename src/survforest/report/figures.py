@@ -13,7 +13,7 @@ from survforest import plot
 from survforest.evaluate.results import Assessment, Comparison
 from survforest.models.regression.cox import CoxPH
 from survforest.models.tuned import TunedForest
-from survforest.plot import rankings, style
+from survforest.plot import effects, rankings, style
 from survforest.plot.text import part_shown, plain
 
 MOST_SHAP = 12
@@ -39,6 +39,8 @@ def differences(comparison: Comparison, best: str) -> Figure:
 
 def prediction_error(result: Assessment, models: list[str], time_label: str) -> Figure:
     figure = plot.prediction_error(_only(result, models), ax=(ax := _panel(_HALF, 3.3)))
+    for line in ax.lines:
+        line.set_drawstyle("default")  # round times are points on the curve, and not its steps
     ax.set(xlabel=plain(time_label), ylabel="Brier score (lower is better)")
     return figure
 
@@ -92,6 +94,7 @@ def dependence(curve: pd.DataFrame, highest: float) -> Figure:
     figure = plot.dependence(curve, ax=(ax := _panel(_THIRD, 2.4)))
     if not curve.attrs["factor"]:
         ax.lines[0].set(marker="", linewidth=2)  # dots would pass for patients
+    effects.make_room_for_levels(figure, [ax])
     ax.set(ylim=(0, min(1.0, 1.1 * highest) or 1.0), ylabel="Predicted risk")
     _as_percent(ax.yaxis)
     return figure
@@ -104,7 +107,7 @@ def shap_sizes(table: pd.DataFrame) -> Figure:
 
 
 def shap_directions(table: pd.DataFrame) -> Figure:
-    shown = table.head(MOST_SHAP)
+    shown = table.head(MOST_SHAP).dropna()
     figure, ax = style.row_panel(_rows(len(shown), _HALF), list(shown.index))
     rows = np.arange(len(shown))
     ax.axvline(0, color=style.GREY, linewidth=0.8)
@@ -112,7 +115,7 @@ def shap_directions(table: pd.DataFrame) -> Figure:
     (low,) = ax.plot(shown["low"], rows, "o", color=style.BLUE, markerfacecolor="white")
     (high,) = ax.plot(shown["high"], rows, "o", color=style.RED)
     style.legend(ax, [(low, "Low values"), (high, "High values")])
-    style.label_axes(ax, "← lowers risk · raises risk →" + _part(MOST_SHAP, table))
+    style.label_axes(ax, "← lowers risk · raises risk →" + _part(len(shown), table))
     return figure
 
 

@@ -14,6 +14,7 @@ from survforest.dtypes import Bools, Floats
 from survforest.report.privacy import SMALLEST_GROUP, is_masked, round_grid
 
 GROUPS = ("all", "event", "no event")
+RARE_LEVELS = "(rare levels)"
 _COLUMNS = ["predictor", "level", "group", "n", "missing", "count", "q1", "median", "q3"]
 _MOST_VALUES_COUNTED = 5  # a number with so few values reads better as categories
 
@@ -22,8 +23,10 @@ _MOST_VALUES_COUNTED = 5  # a number with so few values reads better as categori
 class Patients:
     events_by_cause: dict[str, int]  # empty without competing risks
     n_censored: int
+    n_with_repeats: int  # patients who had the event in more than one of their intervals
     median_follow_up: float  # inf if it is not reached
     risk: pd.Series  # the chance of the event by each round time
+    n_at_end: int  # still followed at the last of those
     risk_at_times: pd.DataFrame  # time, risk, at_risk
     missing: pd.Series  # by predictor, the number of gaps
     n_complete: int
@@ -46,8 +49,12 @@ class Patients:
         return Patients(
             dict(zip(outcome.causes, counts[1:], strict=False)),
             counts[0],
+            0
+            if outcome.entry is None
+            else int(np.sum(np.bincount(cohort.patients(), had_event) > 1)),
             _median_follow_up(cohort),
             pd.Series(curve.at(grid), pd.Index(grid, name="time"), name="risk"),
+            int(weight_at_risk(outcome, None, grid)[-1]),
             pd.DataFrame({"time": times, "risk": curve.at(times), "at_risk": at_risk}),
             pd.Series(gaps.sum(axis=0), cohort.schema.names),
             int(np.count_nonzero(~gaps.any(axis=1))),
@@ -93,7 +100,7 @@ def _categories(predictor: Predictor, values: Floats) -> dict[str, list[float]]:
     categories: dict[str, list[float]] = {}
     if predictor.levels:
         for code, level in sorted(enumerate(predictor.levels), key=lambda pair: is_masked(pair[1])):
-            categories.setdefault("(rare levels)" if is_masked(level) else level, []).append(code)
+            categories.setdefault(RARE_LEVELS if is_masked(level) else level, []).append(code)
     elif has_few_values(values):
         categories = {predictor.show(v): [v] for v in np.unique(values[~np.isnan(values)])}
     return categories

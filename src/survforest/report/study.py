@@ -39,10 +39,7 @@ def plan_study(cohort: Cohort, choices: Choices) -> Contest:
     """Settle what will run, and refuse a table too small to report on."""
     contest = Contest.of(cohort, choices)
     rows = contest.cohort
-    # Without entry times, a group may as well be a hospital as a patient.
-    require_crowd(
-        len(rows) if rows.outcome.entry is None else count_patients(rows), contest.n_events
-    )
+    require_crowd(len(rows) if contest.unit == "group" else count_patients(rows), contest.n_events)
     return replace(contest, cohort=with_masked_levels(contest.cohort))
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from survforest.evaluate.results import Comparison
 
-_LEVEL = 0.05
+LEVEL = 0.05  # of every test on the page
 
 
 @dataclass(frozen=True)
@@ -18,30 +18,38 @@ class Verdict:
     gaps: pd.DataFrame  # each other model minus the best one, best first
     held_out: bool  # False for apparent scores, which allow no claim
     has_skill: bool  # the best model is clearly better than using no predictors
+    orders: bool  # its C, at least, is clearly above chance
     behind: list[str]  # clearly worse than the best
     level: list[str]  # within chance of it
+
+    @property
+    def may_be_noise(self) -> bool:
+        """Whether held-out patients left it open that the predictors say nothing at all."""
+        return self.held_out and not (self.has_skill or self.orders)
 
     @staticmethod
     def of(comparison: Comparison, reference: str) -> "Verdict":
         metric = "c_index" if comparison.horizon is None else "ibs"
         best, held_out = comparison.best, comparison.resampling != "apparent"
         if best is None:
-            return Verdict(None, metric, pd.DataFrame(), held_out, False, [], [])
+            return Verdict(None, metric, pd.DataFrame(), held_out, False, False, [], [])
         gaps = comparison.differences.xs(best, level="against")
         gaps = gaps.sort_values(metric, ascending=metric == "ibs", kind="stable")
         worse = gaps[metric] > 0 if metric == "ibs" else gaps[metric] < 0
         p = gaps[f"{metric}_p"]
-        # Every model had a chance to beat the reference, so the test is shared out among them.
-        skilled = best != reference and worse[reference] and p[reference] < _LEVEL / len(gaps)
-        clear = worse & (p < _LEVEL)
+        clear, skilled, orders = worse & (p < LEVEL), False, False
         if best != reference:
-            clear[reference] = skilled
+            # Every model had a chance to beat the reference, so the test is shared out among them.
+            gap, level = gaps.loc[reference], LEVEL / len(gaps)
+            skilled = clear[reference] = worse[reference] and p[reference] < level
+            orders = gap["c_index"] < 0 and gap["c_index_p"] < level
         return Verdict(
             best,
             metric,
             gaps,
             held_out,
             bool(held_out and skilled),
+            bool(held_out and orders),
             list(gaps.index[clear]),
             list(gaps.index[~clear & gaps[metric].notna()]),
         )

@@ -10,6 +10,7 @@ from survforest.report.classical import Classical
 from survforest.report.contest import count_patients
 from survforest.report.lineup import count_coefficients, is_short_of_events
 from survforest.report.study import Study
+from survforest.report.verdict import LEVEL
 from survforest.report.wording.scores import ENTRY_LIMITS, few_events
 from survforest.report.wording.voice import Voice, joined, percent
 
@@ -17,7 +18,6 @@ _MANY_GAPS = 0.2
 _SUSPICIOUS_C = 0.95
 _FEW_AT_RISK = 10
 _FEW_GROUPS = 30
-_LEVEL = 0.05
 
 
 def cautions(study: Study, voice: Voice) -> list[Caution]:
@@ -37,11 +37,12 @@ def cautions(study: Study, voice: Voice) -> list[Caution]:
 def _about_scores(study: Study, voice: Voice) -> Iterator[Caution]:
     comparison = study.comparison
     if study.verdict.held_out:
-        yield Caution(
-            "The winner's score is somewhat optimistic,",
-            f"because it was picked as the best of {len(comparison.table)}. All patients come from "
-            "one table, so test a model on another cohort before it guides care.",
-        )
+        if study.verdict.best != study.contest.lineup.reference:
+            yield Caution(
+                "The best score is somewhat optimistic,",
+                f"because it was picked from {len(comparison.table)} models. All patients come "
+                "from one table, so test a model on another cohort before it guides care.",
+            )
         if comparison.table["c_index"].max() > _SUSPICIOUS_C:
             yield Caution(
                 "Almost too good.",
@@ -56,15 +57,15 @@ def _about_scores(study: Study, voice: Voice) -> Iterator[Caution]:
         )
     if comparison.horizon is None:
         yield Caution(
-            "Delayed entry.",
+            "Delayed entry or start-stop rows.",
             f"{ENTRY_LIMITS} Risks run from the earliest entry, when few may have been followed, "
             "and take each predictor as constant from then on.",
         )
     cohort = study.contest.cohort
     if cohort.groups is not None and (n_groups := count_patients(cohort)) < _FEW_GROUPS:
         yield Caution(
-            "Few groups.",
-            f"With {n_groups} groups, intervals tend to be too narrow, and differences look "
+            f"Few {study.contest.unit}s.",
+            f"With only {n_groups}, intervals tend to be too narrow, and differences look "
             "surer than they are.",
         )
     if len(failed := comparison.table["failed"][lambda counts: counts > 0]):
@@ -85,6 +86,13 @@ def _about_scores(study: Study, voice: Voice) -> Iterator[Caution]:
 
 def _about_data(study: Study) -> Iterator[Caution]:
     cohort, n_events = study.contest.cohort, study.contest.n_events
+    if repeats := study.patients.n_with_repeats:
+        yield Caution(
+            "Repeated events.",
+            f"In {counted(repeats, 'patient')} the event happened more than once, and each time "
+            "counts. So the risks here are not those of a first event. For those, keep each "
+            "patient's rows up to the first.",
+        )
     if is_short_of_events(cohort, n_events):
         width = count_coefficients(cohort)
         each = f"{n_events / width:.1f}" if n_events >= width else "less than 1"
@@ -119,11 +127,11 @@ def _about_cox(classical: Classical) -> Iterator[Caution]:
     if not classical.cox.converged_:
         yield Caution("The Cox model did not converge.", "Do not rely on its hazard ratios.")
     overall = classical.overall_drift_p
-    if classical.drifting or overall < _LEVEL:
+    if classical.drifting or overall < LEVEL:
         which = joined(classical.drifting) or "the predictors together"
-        chance = "" if overall < _LEVEL else ", so this may be chance"
+        chance = "" if overall < LEVEL else ", so this may be chance"
         yield Caution(
-            "Proportional hazards " + ("failed." if overall < _LEVEL else "may not hold."),
+            "Proportional hazards " + ("failed." if overall < LEVEL else "may not hold."),
             f"For {which}, the effect seems to change with time (overall test: {p_clause(overall)}"
             f"{chance}). Read such a hazard ratio as an average over follow-up.",
         )

@@ -10,9 +10,19 @@ from survforest.models.rows import describe_left_out
 from survforest.report import figures
 from survforest.report.blocks import Block, Cell, Gallery, Notes, Picture, Row, Section, Table
 from survforest.report.contest import count_patients
-from survforest.report.patients import GROUPS
+from survforest.report.patients import GROUPS, RARE_LEVELS
+from survforest.report.privacy import SMALLEST_GROUP
 from survforest.report.study import Study
-from survforest.report.wording.voice import NONE, Voice, figure, joined, percent, with_interval
+from survforest.report.wording.voice import (
+    NONE,
+    Voice,
+    cause_name,
+    figure,
+    joined,
+    measurement,
+    percent,
+    with_interval,
+)
 
 MOST_ROWS = 40
 
@@ -28,7 +38,8 @@ def data_section(study: Study, voice: Voice) -> Section:
     )
     picture = Picture(
         figures.overall_risk(patients.risk, voice.axis, f"Risk of {voice.event}"),
-        f"Over all patients, the risk of {voice.event} was {risks} ({method} estimate).",
+        f"Over all patients, the risk of {voice.event} was {risks} ({method} estimate). At the end "
+        f"of the curve, {patients.n_at_end:,} were still followed.",
     )
     blocks: list[Block] = [
         _rows(study),
@@ -49,9 +60,11 @@ def _rows(study: Study) -> str:
             f"used. Left out: {describe_left_out(left_out)}."
         )
     if cohort.groups is not None:
+        unit = study.contest.unit
         text += (
-            f" They form {count_patients(cohort):,} groups by {cohort.schema.group_column}. Each "
-            "group is kept whole between fitting and scoring, and counts once in the intervals."
+            f" By {cohort.schema.group_column}, they belong to "
+            f"{counted(count_patients(cohort), unit)}. The rows of a {unit} stay together between "
+            "fitting and scoring, and count as one in the intervals."
         )
     if gappy := len(cohort) - study.patients.n_complete:
         text += (
@@ -70,14 +83,16 @@ def _outcomes(study: Study, voice: Voice) -> str:
     if cause is None:
         text = f"There were {events} ({cohort.schema.event_label})."
     else:
-        others = [f"{n:,} of cause {c}" for c, n in patients.events_by_cause.items() if c != cause]
-        text = f"There were {events} of cause {cause}."
+        counts = patients.events_by_cause.items()
+        others = [f"{n:,} of {cause_name(other)}" for other, n in counts if other != cause]
+        text = f"There were {events} of {cause_name(cause)}."
         if others:
             text += f" Competing events ({joined(others)}) rule it out, and are not censoring."
     censored = counted(patients.n_censored, "row")
-    text += f" Follow-up ended without an event (was censored) in {censored}."
-    if cohort.outcome.entry is not None:
-        text += " Each row is at risk only from its entry time."
+    if cohort.outcome.entry is None:
+        text += f" Follow-up ended without an event (was censored) in {censored}."
+    else:
+        text += f" Each row is at risk only from its entry time, and {censored} had no event."
     if math.isinf(patients.median_follow_up):
         return f"{text} Too few were censored to estimate the median follow-up."
     median = f"{figure(patients.median_follow_up)} {voice.unit or ''}".strip()
@@ -103,15 +118,22 @@ def _characteristics(study: Study) -> Table:
     ]
     note = (
         "Median with the middle half of the values, or count with its share of the known values. "
-        "The two groups were followed for different lengths of time, so they are not tested "
+        "Follow-up differs between those with and without the event, so they are not tested "
         "against each other."
     )
     if cohort.outcome.causes:
         note += " “No event” includes the competing events."
     if cohort.groups is not None:
-        note += " The table counts rows, not groups."
+        note += f" The table counts rows, not {study.contest.unit}s."
+    if RARE_LEVELS in set(data["level"]):
+        note += (
+            f" Rare levels have under {SMALLEST_GROUP} patients, and the page does not name them."
+        )
     if len(shown) < cohort.x.shape[1]:
-        note += f" Shown: the {len(shown)} most important of {cohort.x.shape[1]:,} predictors."
+        note += (
+            f" Shown: the {len(shown)} most important of {cohort.x.shape[1]:,} predictors, so "
+            "their differences are exaggerated."
+        )
     return Table("characteristics", "Patient characteristics", header, rows, data, note)
 
 
@@ -119,7 +141,7 @@ def _predictor_rows(predictor: Predictor, data: pd.DataFrame) -> list[Row]:
     def show(value: float) -> str:
         if predictor.unit == "date" and not math.isnan(value):
             return predictor.show(float(round(value)))
-        return figure(value)
+        return measurement(value)
 
     levels = list(data.groupby("level", sort=False))
     if [level for level, _ in levels] in (["0", "1"], ["False", "True"]):

@@ -8,21 +8,30 @@ import pandas as pd
 from survforest.data.wording import capital, counted
 from survforest.report.blocks import Answer, Cell
 from survforest.report.contest import count_patients
+from survforest.report.explanation import MOST_NAMED
 from survforest.report.lineup import FORESTS, NAMES
 from survforest.report.study import Study
 from survforest.report.wording.scores import calibration_words, ranking_words, saving_words
-from survforest.report.wording.voice import Voice, exact, figure, joined, percent, the_model
+from survforest.report.wording.voice import (
+    Voice,
+    exact,
+    figure,
+    joined,
+    measurement,
+    percent,
+    the_model,
+)
 
-_MOST_NAMED = 5
 _SMALLEST_CHANGE = 0.01  # in risk
 _MOSTLY_ONE_WAY = 0.7  # the change from end to end, as a share of the curve's range
+_WHY_NONE = "The predictors may carry little information, or the events may be too few to show it."
 
 
 def facts(study: Study, voice: Voice) -> list[Cell]:
     cohort, median = study.contest.cohort, study.patients.median_follow_up
     follow_up = "not reached" if math.isinf(median) else f"{figure(median)} {voice.unit or ''}"
     return [
-        Cell(f"{count_patients(cohort):,}", "patients" if cohort.groups is None else "groups"),
+        Cell(f"{count_patients(cohort):,}", f"{study.contest.unit}s"),
         Cell(f"{study.contest.n_events:,}", "events"),
         Cell(follow_up.strip(), "median follow-up"),
         Cell(f"{cohort.x.shape[1]:,}", "predictor" + "s" * (cohort.x.shape[1] != 1)),
@@ -35,6 +44,11 @@ def headline(study: Study, voice: Voice) -> str:
         return "No model could be scored on this table."
     if not verdict.held_out:
         return "No patients were held out, so these scores name no winner."
+    if verdict.orders and not verdict.has_skill:
+        return (
+            f"{capital(the_model(verdict.best))} ordered patients better than chance, but its "
+            "risks were not clearly better than one risk for everyone."
+        )
     if not verdict.has_skill:
         return f"No model predicted {voice.event} clearly better than ignoring the predictors."
     start = f"{capital(the_model(verdict.best))} predicted {voice.event} best"
@@ -49,7 +63,7 @@ def answers(study: Study, voice: Voice) -> list[Answer]:
     if verdict.best is None:
         return []
     found = [Answer("Which model predicts best?", _best(study, verdict.best))]
-    if verdict.held_out:
+    if verdict.held_out and verdict.best != study.contest.lineup.reference:
         found.append(Answer("Is the difference more than noise?", _noise(study, verdict.best)))
     if verdict.has_skill and comparison.horizon is not None:
         words = calibration_words(comparison, verdict.best, voice)
@@ -60,7 +74,7 @@ def answers(study: Study, voice: Voice) -> list[Answer]:
 def _best(study: Study, best: str) -> str:
     verdict, table = study.verdict, study.comparison.table
     if best == study.contest.lineup.reference:
-        return f"None. Giving every patient the same prediction ({best}) scored best."
+        return f"None. Giving every patient the same prediction ({best}) scored best. {_WHY_NONE}"
     row = table.loc[best]
     what = " (a survival forest and a Cox model combined)" if best == NAMES["blend"] else ""
     patients = "it had not seen" if verdict.held_out else "it had already seen, which flatters it"
@@ -77,10 +91,10 @@ def _best(study: Study, best: str) -> str:
 def _noise(study: Study, best: str) -> str:
     verdict, reference = study.verdict, study.contest.lineup.reference
     if not verdict.has_skill:
-        return (
-            "Not clearly. A result this good could be luck, given the number of models tried. The "
-            "predictors may carry little information, or there may be too few events to show it."
-        )
+        why = _WHY_NONE
+        if verdict.orders:
+            why = "It did order patients better than chance, so the predictors carry information."
+        return f"Not clearly. Given the number of models tried, such a lead could be luck. {why}"
     parts = ["Against using no predictors, yes."]
     behind = [name for name in verdict.behind if name != reference]
     if verdict.level:
@@ -117,7 +131,7 @@ def _models(names: list[str]) -> str:
 
 def _predictors(study: Study, voice: Voice) -> Answer:
     question, explanation = "Which predictors matter?", study.explanation
-    if study.verdict.held_out and not study.verdict.has_skill:
+    if study.verdict.may_be_noise:
         return Answer(
             question,
             "None can be named. A forest ranks predictors even when they are noise, so the "
@@ -130,19 +144,25 @@ def _predictors(study: Study, voice: Voice) -> Answer:
             f"The forest leaned most on {joined(explanation.importance.index[:3])}, but no single "
             "predictor stood out steadily: another sample could well give another order.",
         )
-    named = steady[:_MOST_NAMED]
+    named = steady[:MOST_NAMED]
     text = f"The forest leaned most on {joined(named)}."
     if len(named) > 1:
         text = f"{text[:-1]}, though their order may differ in another sample."
-    if list(explanation.importance.index[: len(named)]) != named:
-        text = f"Among predictors that passed a check against chance, t{text[1:]}"
+    ranking = list(explanation.importance.index)
+    if doubtful := [name for name in ranking[: ranking.index(named[-1])] if name not in named]:
+        text = (
+            f"Of the predictors that passed a check against chance, t{text[1:]} It also ranked "
+            f"{joined(doubtful, 4)} high, which did not pass but may still matter."
+        )
     items = [
         _direction(name, explanation.dependence[name])
         for name in named
         if name in explanation.dependence
     ]
     if items:
-        text += f" This is its average {voice.risk_by(explanation.time)} as each one changes:"
+        text += (
+            f" This is the forest's average {voice.risk_by(explanation.time)} as each one changes:"
+        )
     return Answer(question, text, items)
 
 
@@ -165,4 +185,4 @@ def _value(value: object) -> str:
         return str(value.date())
     if isinstance(value, pd.Timedelta):
         return f"{exact(value / pd.Timedelta(days=1))} days"
-    return exact(value) if isinstance(value, float) else str(value)
+    return measurement(value, exact) if isinstance(value, float) else str(value)

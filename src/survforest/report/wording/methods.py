@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 from survforest import __version__
+from survforest.explain.depth import SELECTION_REFITS
 from survforest.models.regression.cox import CoxPH
 from survforest.report.blocks import Block, Code, Section
 from survforest.report.lineup import FORESTS, NAMES, SplineCox
@@ -53,6 +54,8 @@ def _comparison(study: Study, voice: Voice) -> Iterator[str]:
     )
     if any(isinstance(model, CoxPH) for model in models.values()):
         yield "Cox models used Efron's method for ties."
+        if comparison.cause is not None:
+            yield "They were cause-specific, and all causes' hazards together gave the incidence."
     if study.patients.n_complete < len(study.contest.cohort):
         yield "Regression models filled gaps with the median or the commonest level."
         yield "Forests filled them within each tree."
@@ -78,6 +81,8 @@ def _explanation(study: Study) -> Iterator[str]:
     )
     if "lower" in study.explanation.importance:
         yield f"Its stability intervals come from {effort.refits} refits on random half-samples."
+    if effort.selects:
+        yield f"Minimal depth was tested against shuffled copies in {SELECTION_REFITS} refits."
     if study.explanation.shap is not None:
         yield "SHAP values are exact path-dependent TreeSHAP."
     if not isinstance(study.classical, str):

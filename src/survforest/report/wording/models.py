@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from survforest.data.wording import capital, counted
+from survforest.data.wording import counted
 from survforest.models.regression.distributions import PARAMETRIC
 from survforest.report import figures
 from survforest.report.blocks import Block, Cell, Gallery, Notes, Picture, Row, Section, Table
@@ -39,8 +39,8 @@ def comparison_section(study: Study, voice: Voice) -> Section:
         gaps = Picture(
             figures.differences(comparison, verdict.best),
             f"Each model against {the_model(verdict.best)}, on the same patients. A bar that "
-            "crosses the grey line is too close to call. These bars allow for neither the "
-            "number of models nor the choice of the winner.",
+            "crosses the grey line is too close to call. The bars do not allow for the number "
+            "of models tried, so the table asks more of a lead over using no predictors.",
         )
         blocks.append(Gallery([gaps]))
     if comparison.horizon is not None and (models := leaders(study)):
@@ -105,12 +105,13 @@ def tuning_section(study: Study) -> Section:
     tuned, results = study.tuned, study.tuned.results_
     best, others = tuned.best_params_, results[~results["best"]]
     close = int(tuned.near_best_.sum())
+    some = {0: "none", len(others): "all"}.get(close, close)
     text = (
         f"A forest was grown with each of {len(results)} settings, and scored on the patients that "
         f"each tree had left out. The best tries {counted(best['mtry'], 'predictor')} at each "
         f"split (mtry), and keeps at least {best['min_leaf_rows']} rows in a leaf "
         "(min_leaf_rows). "
-        f"Its lead could be chance against {close or 'none'} of the other {len(others)}."
+        f"Its lead could be chance against {some} of the other {len(others)}."
     )
     if NAMES["tuned"] in study.comparison.table.index and study.verdict.held_out:
         text += " In the comparison, this search was run again inside every split."
@@ -149,6 +150,6 @@ def calibration_section(study: Study, voice: Voice) -> Section:
         )
         if models[1:]:
             kind = "forest" if models[1] in FORESTS else "regression model"
-            text += f" {capital(the_model(models[1]))}, the best {kind}, is beside it in the table."
+            text += f" The table adds the best {kind}: {the_model(models[1])}."
         blocks = [text, *scores.calibration_blocks(study.comparison, models, voice)]
     return Section("calibration", "Calibration", blocks)

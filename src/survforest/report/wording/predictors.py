@@ -3,11 +3,14 @@
 import pandas as pd
 
 from survforest.data.wording import capital
+from survforest.explain.depth import SELECTION_REFITS
 from survforest.report import figures
 from survforest.report.blocks import Block, Cell, Gallery, Picture, Row, Section, Table
 from survforest.report.study import Study
 from survforest.report.wording.data import MOST_ROWS
 from survforest.report.wording.voice import Voice, decimals, estimate, figure, joined
+
+_TREES_TO_SELECT = 250
 
 
 def importance_section(study: Study) -> Section:
@@ -26,13 +29,16 @@ def importance_section(study: Study) -> Section:
             "They leave out the forest's own bias, so they are not confidence intervals."
         )
     depth = (
-        "Minimal depth is a second opinion: strong predictors are used early, near a tree's root."
+        "Minimal depth is a second opinion: strong predictors are used early, near a tree's root. "
+        "So are useless ones with many values."
     )
     if "selected" in table:
         depth += (
-            " A predictor is selected if it came before a shuffled copy of itself in each of 19 "
-            "refits. About 1 in 20 useless predictors passes too."
+            " A predictor is selected if it came before a shuffled copy of itself in each of "
+            f"{SELECTION_REFITS} refits. About 1 in 20 useless predictors passes too."
         )
+        if study.contest.effort.final_ntree < _TREES_TO_SELECT:
+            depth += " With as few trees as these, real predictors often fail."
     pictures = [
         Picture(figures.importance(explanation.importance), bars),
         Picture(figures.minimal_depth(explanation.depth), depth),
@@ -42,9 +48,9 @@ def importance_section(study: Study) -> Section:
 
 
 def _no_skill(study: Study) -> list[str]:
-    if study.verdict.has_skill or not study.verdict.held_out:
+    if not study.verdict.may_be_noise:
         return []
-    return ["No model was clearly better than chance, so all of this may be noise."]
+    return ["No model clearly beat ignoring the predictors, so all of this may be noise."]
 
 
 def _ranking(table: pd.DataFrame) -> Table:
@@ -87,8 +93,8 @@ def dependence_section(study: Study, voice: Voice) -> Section:
     highest = max(curve["prediction"].max() for curve in curves.values())
     pictures = [Picture(figures.dependence(curve, highest), "") for curve in curves.values()]
     caption = (
-        f"{capital(risk)}, for the most important predictors. Numbers run over about the middle "
-        "90% of the patients' values."
+        f"{capital(risk)}, for the leading predictors. Curves leave out the patients' "
+        "lowest and highest values."
     )
     return Section("dependence", title, [text, Gallery(pictures, caption, small=True)])
 
@@ -109,9 +115,7 @@ def shap_section(study: Study, voice: Voice) -> Section:
         return Section("shap", title, [text])
     n_rows = study.explanation.shap_rows
     who = "all" if n_rows == study.tuned.n_samples_ else "a random"
-    scale = (
-        f"mortality: the events expected if all {study.tuned.n_samples_:,} rows were like this one"
-    )
+    scale = f"mortality: the events expected among {study.tuned.n_samples_:,} such patients"
     if study.comparison.cause is not None:
         scale = f"the time lost to {voice.event} during follow-up"
     text = (
@@ -129,7 +133,7 @@ def shap_section(study: Study, voice: Voice) -> Section:
     if table.head(figures.MOST_SHAP)["low"].notna().any():
         caption = (
             "The average push for the third of patients with the lowest values, and the third with "
-            "the highest. Categories without an order have no marks."
+            "the highest. Categories without an order are left out."
         )
         pictures.append(Picture(figures.shap_directions(table), caption))
     rows: list[Row] = [[name, *map(figure, values)] for name, *values in shown.itertuples()]

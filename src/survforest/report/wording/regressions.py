@@ -7,6 +7,7 @@ import pandas as pd
 from survforest.data.wording import capital, counted
 from survforest.models.regression.notes import EVENTS_PER_COEFFICIENT
 from survforest.models.summary import p_clause
+from survforest.plot.text import ratio
 from survforest.report import figures
 from survforest.report.blocks import (
     Block,
@@ -28,7 +29,6 @@ from survforest.report.wording.voice import (
     decimals,
     joined,
     p_value,
-    ratio,
     the_model,
     with_interval,
 )

@@ -22,7 +22,7 @@ from survforest.report.wording.voice import (
 )
 
 ENTRY_LIMITS = (
-    "With delayed entry only the ordering of patients (C) can be scored. Prediction error, "
+    "With entry times, only the ordering of patients (C) can be scored. Prediction error, "
     "calibration and net benefit are not shown, so nothing here checks the predicted risks."
 )
 _MOST_TIMES_DRAWN = 6
@@ -142,8 +142,8 @@ def calibration_blocks(result: Assessment, models: list[str], voice: Voice) -> l
         for time in drawn
     ]
     caption = (
-        "Patients are grouped by predicted risk. Points on the diagonal mean that prediction and "
-        "outcome agree, and points above it that risk was underestimated. Bars are 95% intervals."
+        "Each point is a group of patients, with its 95% interval, and the curve is a smooth "
+        "trend. On the diagonal, prediction and outcome agree. Above it, risk was underestimated."
     )
     if drawn.size < result.times.size:
         caption += f" Only the first {drawn.size} times are drawn."

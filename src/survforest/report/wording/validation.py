@@ -15,7 +15,7 @@ from survforest.report.blocks import (
 from survforest.report.wording import scores
 from survforest.report.wording.data import MOST_ROWS
 from survforest.report.wording.methods import provenance
-from survforest.report.wording.voice import NONE, Voice, decimals, figure, percent
+from survforest.report.wording.voice import NONE, Voice, cause_name, decimals, measurement, percent
 
 _ENOUGH_EVENTS = 100
 
@@ -46,7 +46,7 @@ def validation_page(result: Validation, voice: Voice, title: str | None, command
     ]
     sections = [Section("scores", "Scores", overall)]
     if result.horizon is None:
-        cautions.append(Caution("Delayed entry.", scores.ENTRY_LIMITS))
+        cautions.append(Caution("Delayed entry or start-stop rows.", scores.ENTRY_LIMITS))
     else:
         facts.append(Cell(percent(row["ipa"]), "of the error saved"))
         answers += [
@@ -118,7 +118,7 @@ def _cohorts(result: Validation) -> Table:
     rows: list[Row] = [
         [
             f"{row.predictor} = {row.level}" if row.level else row.predictor,
-            *map(percent if row.level else figure, (row.training, row.validation)),
+            *map(percent if row.level else measurement, (row.training, row.validation)),
             decimals(2, "+")(row.difference),
             Cell(percent(row.missing_validation), f"was {percent(row.missing_training)}")
             if row.missing_validation or row.missing_training
@@ -155,5 +155,5 @@ def _methods(result: Validation) -> str:
             "cohort. Censoring is taken to be unrelated to the predictors and to the outcome."
         )
     if result.cause is not None:
-        text += f" Competing events count as ruling out cause {result.cause}."
+        text += f" Competing events count as ruling out {cause_name(result.cause)}."
     return text

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from survforest.models.summary import format_p
+from survforest.plot.text import number
 from survforest.report.blocks import Cell
 
 NONE = "–"
@@ -18,7 +19,7 @@ class Voice:
 
     @staticmethod
     def of(event_name: str | None, time_unit: str | None, cause: str | None) -> "Voice":
-        return Voice(event_name or ("the event" if cause is None else f"cause {cause}"), time_unit)
+        return Voice(event_name or ("the event" if cause is None else cause_name(cause)), time_unit)
 
     def time(self, time: float) -> str:
         """Return "1,825 days", or "time 1,825" where the unit is not known."""
@@ -36,23 +37,27 @@ class Voice:
         return f"Time ({self.unit})" if self.unit else "Time"
 
 
+def cause_name(cause: str) -> str:
+    """Return "cause 2" for a code, and a word such as "relapse" as it is."""
+    return cause if cause[:1].isalpha() and len(cause) > 1 else f"cause {cause}"
+
+
 def exact(value: float) -> str:
     return _signed(f"{value:z,.6g}" if abs(value) < 1e6 else f"{value:,.0f}")
 
 
 def figure(value: float) -> str:
     """Return about three significant digits."""
-    if math.isnan(value):
-        return NONE
-    return _signed(f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:z.3g}")
+    return NONE if math.isnan(value) else number(value)
+
+
+def measurement(value: float, show: Callable[[float], str] = figure) -> str:
+    """Return a predictor's value. Four digits get no comma, since they may be a year."""
+    return show(value).replace(",", "") if abs(value) < 10_000 else show(value)
 
 
 def decimals(places: int, sign: str = "") -> Callable[[float], str]:
     return lambda value: NONE if math.isnan(value) else _signed(f"{value:{sign}z,.{places}f}")
-
-
-def ratio(value: float) -> str:
-    return f"{value:.2f}" if 0.1 <= value < 10 else figure(value)
 
 
 def percent(share: float) -> str:
