@@ -12,6 +12,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache, NullCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,7 +46,7 @@ def inlined(function: Function) -> Function:
 
 def _inner(function: Function, **options: bool) -> Function:
     """Widen arguments annotated `int`, or Numba compiles again for each constant and width."""
-    compiled = numba.njit(**_INNER_OPTIONS, **options)(function)
+    compiled = numba.njit(**_INNER_OPTIONS, **options, pipeline_class=_InnerCompiler)(function)
     template_for = compiled.get_call_template
     hints = [each.annotation for each in inspect.signature(function).parameters.values()]
 
@@ -57,6 +59,26 @@ def _inner(function: Function, **options: bool) -> Function:
 
     compiled.get_call_template = widened_template
     return cast(Function, compiled)
+
+
+class _InnerCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _InnerLibrary(self.state.targetctx.codegen(), function.__name__)
+        return super().compile_extra(function)
+
+
+class _InnerLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """Leaves optimising and machine code to the kernel, which would do both again anyway."""
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()
+        for module, linkage in (
+            (self._shared_module, "linkonce_odr"),
+            (self._final_module, "available_externally"),
+        ):
+            for function in module.functions:
+                if not function.is_declaration and function.linkage.name != "internal":
+                    function.linkage = linkage
 
 
 class _KernelCache(FunctionCache):  # type: ignore[misc]

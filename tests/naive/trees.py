@@ -127,7 +127,6 @@ class Grower:
     x: np.ndarray
     unordered: list
     times: np.ndarray  # the forest's: rows are kept in order of these, as the kernel draws by it
-    stream: Stream
     rule: str
     mtry: int
     nsplit: int = 0
@@ -137,11 +136,10 @@ class Grower:
     predictor_weights: np.ndarray | None = None
     unknown: tuple = ()  # masks of the rows without a time, and without a status
 
-    def __post_init__(self):
-        self.urn = list(range(self.x.shape[1]))
-
-    def grow(self, rows, depth=0):
+    def grow(self, rows, seed, depth=0):
         """Return the nodes as dicts, each before its left subtree and then its right."""
+        self.stream = Stream(seed)
+        left_seed, right_seed, toss = self.stream.bits(), self.stream.bits(), self.stream.uniform()
         rows = self.in_order(self.redraw_outcomes(self.in_order(rows)))
         draws, split = rows.weight.sum(), None
         has_events = len(rows.event_times()) >= max(1, self.nodesize)
@@ -151,14 +149,15 @@ class Grower:
             return [{"predictor": -1, "size": draws, "rows": rows}]
         predictor, left = split
         node = {"predictor": predictor, "size": draws}
-        node["missing_left"] = self.stream.below(draws) < rows.weight[left].sum()
+        node["missing_left"] = toss * draws < rows.weight[left].sum()
         values = self.x[rows.number, predictor]
         if self.unordered[predictor]:
             against = values[left != node["missing_left"]]
             node["levels"] = np.unique(against[~np.isnan(against)]).tolist()
         else:
             node["cut"] = (np.nanmax(values[left]) + np.nanmin(values[~left])) / 2
-        return [node, *self.grow(rows[left], depth + 1), *self.grow(rows[~left], depth + 1)]
+        left_nodes = self.grow(rows[left], left_seed, depth + 1)
+        return [node, *left_nodes, *self.grow(rows[~left], right_seed, depth + 1)]
 
     def in_order(self, rows):
         return rows[np.lexsort((np.where(rows.status, rows.status, 999), self.slots(rows)[0]))]
@@ -223,11 +222,12 @@ class Grower:
                 return
 
     def predictors_in_draw_order(self):
-        count = len(self.urn)
+        count = self.x.shape[1]
         if self.predictor_weights is None:
+            urn = list(range(count))
             for place in range(count):
-                self.stream.draw_into(self.urn, place)
-                yield self.urn[place]
+                self.stream.draw_into(urn, place)
+                yield urn[place]
             return
         # The kernel's tree of sums lists its deepest leaves first.
         order = np.roll(np.arange(count), count - 2 ** (count - 1).bit_length())

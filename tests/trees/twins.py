@@ -47,7 +47,6 @@ def twin_trees(forest):
             cohort.x,
             [predictor.kind == "factor" for predictor in cohort.schema.predictors],
             forest.times_,
-            stream,
             "conditional" if conditional else params["splitrule"],
             forest.mtry_,
             params["nsplit"],
@@ -58,7 +57,7 @@ def twin_trees(forest):
             unknown=(np.isnan(outcome.time), outcome.status < 0),
         )
         rows = naive.Rows(everyone, counts, outcome.time, np.maximum(outcome.status, 0), entry)
-        yield grower.grow(rows[counts > 0]), counts
+        yield grower.grow(rows[counts > 0], stream.state), counts
 
 
 def assert_trees_equal_twins(forest):

@@ -17,6 +17,7 @@ from survforest.models.fitting import fit
 from survforest.models.state import State
 from survforest.models.summary import Summary
 from survforest.parallel import Progress
+from survforest.trees.growing.guide import Guide, make_guide
 from survforest.trees.reading.mean_curves import HAZARD, SURVIVAL
 from survforest.trees.splitting.settings import SPLIT_RULES
 
@@ -112,6 +113,11 @@ class RandomSurvivalForest(Forest):
         if kind == SURVIVAL and self.params_["survival"] == "nelson-aalen":
             return partial(_survival_from_hazard, self.curve_reader(times, HAZARD))
         return super().curve_reader(times, kind)
+
+    def as_guide(self) -> Guide | None:
+        if self.params_["splitrule"] == "random" or self.params_["nimpute"] > 1:
+            return None
+        return make_guide(self.nodes_, self.usable_)
 
     def _rule(self, cohort: Cohort) -> int:
         splitrule = one_of("splitrule", self.splitrule, SPLIT_RULES)

@@ -1,8 +1,9 @@
-"""Eight numbers side by side in a vector register, for kernels.
+"""A few numbers side by side in vector registers, for kernels.
 
-Numba vectorises long loops only. The split search works on many short rows of eight, so it names
-the vector operations itself. LLVM turns them into whatever the processor has, with the same
-results everywhere. Lanes take + - * and, as floats, /.
+Numba vectorises long loops only. The split search works on many short rows, so it names the vector
+operations itself. LLVM turns them into whatever the processor has, with the same results
+everywhere. Lanes take + - * / < <= > >= and, as truths, &. A plain number beside them takes their
+type, and stands for itself in every lane.
 """
 
 import operator
@@ -14,21 +15,21 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 8
+LANES, WIDE = 8, 16
 _INDEX = ir.IntType(32)
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
         self.floating = isinstance(dtype, types.Float)
-        super().__init__(name=f"Lanes({dtype})")
+        super().__init__(name=f"Lanes({dtype}, {width})")
 
 
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
 
 
 register_model(_Lanes)(_LanesModel)
@@ -39,71 +40,123 @@ def _operation(describe: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(describe))
 
 
-def _add_operator(symbol: Any, on_integers: str, on_floats: str) -> None:
+def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(order))(order))
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, given: Any, lanes: _Lanes) -> Any:
+    if isinstance(given, _Lanes):
+        return value
+    empty = context.get_value_type(lanes)(ir.Undefined)
+    number = context.cast(builder, value, given, lanes.dtype)
+    return _shuffle(builder, builder.insert_element(empty, number, _INDEX(0)), [0] * lanes.width)
+
+
+def _operands(context: Any, builder: Any, signature: Any, args: Any) -> tuple[_Lanes, Any, Any]:
+    """Return the type that the last two arguments share, and both as lanes."""
+    pairs = list(zip(args, signature.args, strict=True))[-2:]
+    lanes = next(given for _, given in pairs if isinstance(given, _Lanes))
+    left, right = (_as_lanes(context, builder, *pair, lanes) for pair in pairs)
+    return lanes, left, right
+
+
+def _compare(builder: Any, symbol: str, lanes: _Lanes, left: Any, right: Any) -> Any:
+    return (builder.fcmp_ordered if lanes.floating else builder.icmp_signed)(symbol, left, right)
+
+
+def _add_operator(function: Any, on_integers: str, on_floats: str = "") -> None:
+    """Give lanes an arithmetic operator by its two instructions, or a comparison by its symbol."""
+
     def result_type(left: Any, right: Any) -> Any:
-        return left if isinstance(left, _Lanes) and left == right else None
+        kinds = {given for given in (left, right) if isinstance(given, _Lanes)}
+        if len(kinds) != 1:
+            return None
+        return kinds.pop() if on_floats else _Lanes(types.boolean, kinds.pop().width)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return getattr(builder, on_floats if signature.args[0].floating else on_integers)(*args)
+        lanes, left, right = _operands(context, builder, signature, args)
+        if not on_floats:
+            return _compare(builder, on_integers, lanes, left, right)
+        return getattr(builder, on_floats if lanes.floating else on_integers)(left, right)
 
-    type_callable(symbol)(lambda context: result_type)
-    lower_builtin(symbol, _Lanes, _Lanes)(generate)
+    type_callable(function)(lambda context: result_type)
+    for pair in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
+        lower_builtin(function, *pair)(generate)
 
 
 _add_operator(operator.add, "add", "fadd")
 _add_operator(operator.sub, "sub", "fsub")
 _add_operator(operator.mul, "mul", "fmul")
 _add_operator(operator.truediv, "sdiv", "fdiv")
+_add_operator(operator.and_, "and_", "and_")
+_add_operator(operator.lt, "<")
+_add_operator(operator.le, "<=")
+_add_operator(operator.gt, ">")
+_add_operator(operator.ge, ">=")
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, args: Any, lanes: _Lanes) -> Any:
     array_type, start_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, args[0])
     start = context.cast(builder, args[1], start_type, types.intp)
     if context.enable_boundscheck:
-        for place in (start, builder.add(start, start.type(LANES - 1))):
+        for place in (start, builder.add(start, start.type(lanes.width - 1))):
             cgutils.do_boundscheck(context, builder, place, array.nitems)
-    vector = context.get_value_type(_Lanes(array_type.dtype))
+    vector = context.get_value_type(lanes)
     return builder.bitcast(builder.gep(array.data, [start]), vector.as_pointer())
 
 
-def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, LANES)(order))
-
-
-def _call_llvm(builder: Any, name: str, result: Any, value: Any) -> Any:
+def _call_llvm(builder: Any, name: str, lanes: _Lanes, result: Any, value: Any) -> Any:
+    kind = f"v{lanes.width}{'f' if lanes.floating else 'i'}{lanes.dtype.bitwidth}"
     shape = ir.FunctionType(result, [value.type])
-    function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}")
+    function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.{kind}")
     return builder.call(function, [value])
+
+
+def _loader(array: Any, start: Any, width: int) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args, signature.return_type)
+        return builder.load(address, align=4)
+
+    return _Lanes(array.dtype, width)(array, start), generate
 
 
 @_operation
 def load(typing: Any, array: Any, start: Any) -> Any:
     """Return the eight values of a contiguous array from `start`."""
+    return _loader(array, start, LANES)
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=4)
 
-    return _Lanes(array.dtype)(array, start), generate
+@_operation
+def load_wide(typing: Any, array: Any, start: Any) -> Any:
+    """Return sixteen values."""
+    return _loader(array, start, WIDE)
 
 
 @_operation
 def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, signature, args), align=4)
+        builder.store(args[2], _address(context, builder, signature, args, lanes), align=4)
 
-    return types.void(array, start, _Lanes(array.dtype)), generate
+    return types.void(array, start, _Lanes(array.dtype, lanes.width)), generate
+
+
+def _splatter(value: Any, width: int) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _as_lanes(context, builder, args[0], value, signature.return_type)
+
+    return _Lanes(value, width)(value), generate
 
 
 @_operation
 def splat(typing: Any, value: Any) -> Any:
-    """Return `value` in every lane."""
+    """Return `value` in each of eight lanes."""
+    return _splatter(value, LANES)
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        empty = context.get_value_type(signature.return_type)(ir.Undefined)
-        return _shuffle(builder, builder.insert_element(empty, args[0], _INDEX(0)), [0] * LANES)
 
-    return _Lanes(value)(value), generate
+@_operation
+def splat_wide(typing: Any, value: Any) -> Any:
+    return _splatter(value, WIDE)
 
 
 @_operation
@@ -122,87 +175,94 @@ def with_lane(typing: Any, lanes: Any, index: Any, value: Any) -> Any:
     return lanes(lanes, types.intp, lanes.dtype), generate
 
 
-def _picker(comparison: str, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        compare = builder.fcmp_ordered if lanes.floating else builder.icmp_signed
-        return builder.select(compare(comparison, *args), *args)
-
-    return lanes(lanes, lanes), generate
-
-
 @_operation
-def minimum(typing: Any, left: Any, right: Any) -> Any:
-    return _picker("<", left)
-
-
-@_operation
-def maximum(typing: Any, left: Any, right: Any) -> Any:
-    return _picker(">", left)
-
-
-def _reducer(name: str, integers: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = _call_llvm(builder, f"vector.reduce.{name}.v{LANES}i32", _INDEX, args[0])
-        return builder.sext(value, ir.IntType(64))
-
-    return types.int64(integers), generate
-
-
-@_operation
-def least(typing: Any, integers: Any) -> Any:
-    return _reducer("smin", integers)
-
-
-@_operation
-def greatest(typing: Any, integers: Any) -> Any:
-    return _reducer("smax", integers)
-
-
-@_operation
-def is_above(typing: Any, integers: Any, bounds: Any) -> Any:
-    """Return 1 in the lanes that are above their bound, and 0 in the others."""
+def where(typing: Any, truths: Any, if_true: Any, if_false: Any) -> Any:
+    """Choose lane by lane. The result has the type of `if_true`."""
+    lanes = if_true if isinstance(if_true, _Lanes) else _Lanes(if_true, truths.width)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.zext(builder.icmp_signed(">", *args), args[0].type)
+        choices = zip(args[1:], signature.args[1:], strict=True)
+        return builder.select(args[0], *(_as_lanes(context, builder, *c, lanes) for c in choices))
 
-    return integers(integers, integers), generate
+    return lanes(truths, if_true, if_false), generate
+
+
+def _picker(symbol: str, lanes: Any, other: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        _, left, right = _operands(context, builder, signature, args)
+        return builder.select(_compare(builder, symbol, lanes, left, right), left, right)
+
+    return lanes(lanes, other), generate
 
 
 @_operation
-def all_at_least(typing: Any, integers: Any, floors: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        short = builder.bitcast(builder.icmp_signed("<", *args), ir.IntType(LANES))
-        return builder.icmp_unsigned("==", short, short.type(0))
+def minimum(typing: Any, lanes: Any, other: Any) -> Any:
+    return _picker("<", lanes, other)
 
-    return types.boolean(integers, integers), generate
+
+@_operation
+def maximum(typing: Any, lanes: Any, other: Any) -> Any:
+    return _picker(">", lanes, other)
+
+
+def _folder(lanes: Any, combine: Callable[[Any, Any, Any], Any]) -> Any:
+    """Fold the lanes in half until one is left."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, half = args[0], lanes.width // 2
+        while half:
+            parts = (_shuffle(builder, vector, list(range(at, at + half))) for at in (0, half))
+            vector, half = combine(builder, *parts), half // 2
+        value = builder.extract_element(vector, _INDEX(0))
+        return context.cast(builder, value, lanes.dtype, signature.return_type)
+
+    return (types.int64 if lanes.dtype == types.int32 else lanes.dtype)(lanes), generate
+
+
+def _extreme(symbol: str, lanes: Any) -> Any:
+    def combine(builder: Any, left: Any, right: Any) -> Any:
+        return builder.select(_compare(builder, symbol, lanes, left, right), left, right)
+
+    return _folder(lanes, combine)
+
+
+@_operation
+def least(typing: Any, lanes: Any) -> Any:
+    return _extreme("<", lanes)
+
+
+@_operation
+def greatest(typing: Any, lanes: Any) -> Any:
+    return _extreme(">", lanes)
 
 
 @_operation
 def total(typing: Any, floats: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = args[0]
-        for gap in (4, 2, 1):
-            vector = builder.fadd(
-                vector, _shuffle(builder, vector, [index ^ gap for index in range(LANES)])
-            )
-        return builder.extract_element(vector, _INDEX(0))
+    return _folder(floats, ir.IRBuilder.fadd)
 
-    return floats.dtype(floats), generate
+
+@_operation
+def every(typing: Any, truths: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(args[0], ir.IntType(truths.width))
+        return builder.icmp_unsigned("==", bits, bits.type(-1))
+
+    return types.boolean(truths), generate
 
 
 @_operation
 def sqrt(typing: Any, floats: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call_llvm(builder, f"sqrt.v{LANES}f{floats.dtype.bitwidth}", args[0].type, args[0])
+        return _call_llvm(builder, "sqrt", floats, args[0].type, args[0])
 
     return floats(floats), generate
 
 
 def _converter(instruction: str, source: Any, dtype: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return getattr(builder, instruction)(args[0], context.get_value_type(_Lanes(dtype)))
+        return getattr(builder, instruction)(args[0], context.get_value_type(signature.return_type))
 
-    return _Lanes(dtype)(source), generate
+    return _Lanes(dtype, source.width)(source), generate
 
 
 @_operation

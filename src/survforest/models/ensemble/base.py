@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from survforest.models.state import State, cohort_state, require, restore_cohort
 from survforest.parallel import Progress, batches_of, run_batches, stack_batches, thread_count
 from survforest.resampling import Sampler, spawn_seeds
 from survforest.trees.growing.forest import grow_forest
+from survforest.trees.growing.guide import Guide, no_guide
 from survforest.trees.layout import Leaves, Nodes
 from survforest.trees.reading.mean_curves import HAZARD, SURVIVAL
 from survforest.trees.reading.route import EVERY_ROW, SKIPPED, find_leaves
@@ -54,6 +55,22 @@ class TreeEnsemble(SurvivalModel):
     min_leaf_rows_: int
     pools_leaves_: bool
     rows_: Cohort | None  # None in a model saved without its data
+    _guide: Guide | None = None
+
+    def fit_guided(self, cohort: Cohort, guide: Guide | None) -> Self:
+        """Give the result of `fit_cohort`, but sooner.
+
+        The guide is that of a forest with the same rows, seed and settings, but smaller leaves.
+        """
+        self._guide = guide
+        try:
+            return self.fit_cohort(cohort)
+        finally:
+            del self._guide
+
+    def as_guide(self) -> Guide | None:
+        """Return None unless larger leaves would keep those of its splits that they allow."""
+        return None
 
     def risk_reader(self, cause: int = 1) -> Reader:
         raise NotImplementedError
@@ -91,6 +108,7 @@ class TreeEnsemble(SurvivalModel):
             settings,
             weights,
             self.seeds_,
+            self._guide or no_guide(ntree),
             n_jobs=self.n_jobs,
             progress=self.progress,
         )

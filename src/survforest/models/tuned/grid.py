@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from survforest.data.settings import whole_number
 from survforest.data.wording import listing
 from survforest.errors import InputError
 
@@ -33,6 +34,13 @@ def cells_of(grid: Any, settings: Mapping[str, Any], n_predictors: int) -> list[
         choices = [_choices(name, part.get(name, [settings[name]])) for name in names]
         cells += [dict(zip(names, cell, strict=True)) for cell in itertools.product(*choices)]
     return cells
+
+
+def families_of(cells: list[dict[str, Any]]) -> list[tuple[int, int]]:
+    """Return each cell's family and leaf size. A family's cells differ in leaf size alone."""
+    others = [{**cell, "min_leaf_rows": None} for cell in cells]
+    sizes = [whole_number("min_leaf_rows", cell.get("min_leaf_rows", 1), 1) for cell in cells]
+    return [(others.index(own), size) for own, size in zip(others, sizes, strict=True)]
 
 
 def mtry_choices(n_predictors: int) -> list[int]:

@@ -202,8 +202,7 @@ class TunedForest(SurvivalModel):
         search = Search(type(template), settings, cells, cohort, cause, self.horizon_)
         by_cell = len(cohort) <= _SMALL_TABLE and 2 * thread_count(settings["n_jobs"]) <= len(cells)
         by_cell |= cluster_for(settings["n_jobs"]) is not None  # so that the table is sent once
-        scores: list[Score] = []
-        for forest, score in run_batches(
+        grown = run_batches(
             grow_and_score,
             search,
             batches_of(len(cells), 1),
@@ -211,20 +210,23 @@ class TunedForest(SurvivalModel):
             progress=settings["progress"],
             label="Tuning",
             portable=True,
-        ):
+        )
+        scores: dict[int, Score] = {}
+        for number, forest, score in grown:
+            scores[number] = score
             if forest.n_samples_ != self.n_samples_:
                 raise InputError(
                     "The cells of the grid keep different rows, so their scores cannot be "
                     "compared. Set na_action on the forest, not in the grid."
                 )
-            if all(score.value < earlier.value for earlier in scores):
+            if number == min(scores, key=lambda each: (scores[each].value, each)):
                 self.best_forest_, best = forest, score
-            scores.append(score)
             del forest  # only the best so far stays in memory while the next one grows
         groups = self.best_forest_.cohort_.groups
         self.cells_ = cells
-        self.scores_ = np.array([score.value for score in scores])
-        self.difference_errors_ = np.array([(score - best).se(groups) for score in scores])
+        listed = [scores[number] for number in range(len(cells))]
+        self.scores_ = np.array([score.value for score in listed])
+        self.difference_errors_ = np.array([(score - best).se(groups) for score in listed])
 
     def _state(self, include_data: bool) -> dict[str, Any]:
         return {

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ from survforest.metrics.follow_up import FollowUp
 from survforest.metrics.horizon import TimeGrid
 from survforest.metrics.paired import Score, mean_loss
 from survforest.metrics.ranking import share_concordant
+from survforest.models.tuned.grid import families_of
+from survforest.trees.growing.guide import Guide
 
 
-@dataclass(frozen=True)
+@dataclass
 class Search:
-    """What every cell shares."""
+    """What every cell shares. The last two fields only save work, so any thread may set them."""
 
     kind: type[Any]
     settings: dict[str, Any]
@@ -26,11 +29,26 @@ class Search:
     cause: int
     horizon: float | None  # None scores by error
     left_out: dict[tuple[Any, ...], Bytes] = field(default_factory=dict)  # see _share_left_out
+    latest: tuple[int, int, Guide | None] = (-1, 0, None)  # the family and leaf size last grown
+
+    @cached_property
+    def families(self) -> list[tuple[int, int]]:
+        return families_of(self.cells)
+
+    @cached_property
+    def order(self) -> list[int]:
+        """The cells by family and rising leaf size, so that each can guide the next."""
+        return sorted(range(len(self.cells)), key=self.families.__getitem__)
 
 
-def grow_and_score(search: Search, batch: range) -> tuple[Any, Score]:
-    cell = search.cells[batch.start]
-    forest = search.kind(**{**search.settings, **cell}).fit_cohort(search.cohort)
+def grow_and_score(search: Search, batch: range) -> tuple[int, Any, Score]:
+    """Return the number of the cell at this place in the order, its forest and its score."""
+    number = search.order[batch.start]
+    cell, (family, leaf_size) = search.cells[number], search.families[number]
+    last_family, last_size, guide = search.latest
+    guide = guide if last_family == family and last_size <= leaf_size else None
+    forest = search.kind(**{**search.settings, **cell}).fit_guided(search.cohort, guide)
+    search.latest = family, leaf_size, forest.as_guide()
     _share_left_out(forest, search.left_out)
     if search.horizon is None:
         score = _oob_error(forest, search.cause)
@@ -41,7 +59,7 @@ def grow_and_score(search: Search, batch: range) -> tuple[Any, Score]:
             f"The cell {cell} leaves too few rows out of bag to be scored. Use more trees, and "
             'sampling="bootstrap" or "subsample".'
         )
-    return forest, score
+    return number, forest, score
 
 
 def _share_left_out(forest: Any, known: dict[tuple[Any, ...], Bytes]) -> None:

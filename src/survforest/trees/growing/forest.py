@@ -9,6 +9,7 @@ import numpy as np
 from survforest.dtypes import Array, Bools, Floats, Seeds
 from survforest.parallel import Progress, batches_of, run_batches, worker_count
 from survforest.resampling import Sampler
+from survforest.trees.growing.guide import Guide
 from survforest.trees.growing.tree import Grown, grow_trees, make_grown, make_work
 from survforest.trees.layout import Leaves, Nodes, starts_of
 from survforest.trees.splitting.settings import CONSERVE, Settings
@@ -34,6 +35,7 @@ class _Job:
     settings: Settings
     predictor_weights: Floats | None
     seeds: Seeds
+    guide: Guide
     batch_size: int
     space: _PerThread = field(default_factory=_PerThread)
 
@@ -44,6 +46,7 @@ def grow_forest(
     settings: Settings,
     predictor_weights: Floats | None,
     seeds: Seeds,
+    guide: Guide,
     *,
     n_jobs: int | None,
     progress: Progress,
@@ -55,7 +58,7 @@ def grow_forest(
     )
     even_share = seeds.size if threads == 1 else -(-seeds.size // (8 * threads))
     batch_size = max(1, min(_CELLS_PER_BATCH // cells, even_share))
-    job = _Job(table, sampler, settings, predictor_weights, seeds, batch_size)
+    job = _Job(table, sampler, settings, predictor_weights, seeds, guide, batch_size)
     batches = batches_of(seeds.size, batch_size)
     parts = run_batches(
         _grow_batch,
@@ -101,7 +104,8 @@ def _grow_batch(job: _Job, batch: range) -> Grown:
         ]
     search, work, out = job.space.arrays
     seeds = job.seeds[batch.start : batch.stop]
-    while not grow_trees(table, job.sampler, job.settings, seeds, search, work, out):
+    guide = job.guide._replace(root=job.guide.root[batch.start : batch.stop])
+    while not grow_trees(table, job.sampler, job.settings, seeds, guide, search, work, out):
         out = job.space.arrays[-1] = make_grown(job.batch_size, n_items, 4 * out.levels.size)
 
     n_nodes = out.n_nodes[: seeds.size]

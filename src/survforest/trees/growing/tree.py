@@ -6,18 +6,28 @@ import numpy as np
 
 from survforest.dtypes import Array, Bools, Bytes, Floats, Ints, Ints32, Seeds
 from survforest.jit import inlined, kernel, subkernel
-from survforest.resampling import Sampler, below, draw_units
+from survforest.resampling import Sampler, draw_units, next_bits, uniform
+from survforest.trees.growing.guide import UNGUIDED, Guide, copy_split, still_stands
 from survforest.trees.growing.outcome_gaps import redraw_outcomes
 from survforest.trees.lanes import pick
 from survforest.trees.layout import LEAF
 from survforest.trees.sorting import Sorter, key_of, pair, position_of, sort_pairs
-from survforest.trees.splitting.candidates import start_tree
 from survforest.trees.splitting.search import find_split
 from survforest.trees.splitting.settings import Settings
 from survforest.trees.splitting.workspace import Search
 from survforest.trees.table import ITEM, MISSING, Table
 
-_WAITING = np.dtype([(name, np.int32) for name in ("start", "end", "draws", "depth", "parent")])
+_WAITING = np.dtype(
+    [
+        ("seed", np.uint64),  # of the node's own stream
+        ("guide", np.int64),  # the same node in the guide
+        ("start", np.int32),  # of its items
+        ("end", np.int32),
+        ("draws", np.int32),
+        ("depth", np.int32),
+        ("parent", np.int64),  # -1 except for a right daughter, whose number its parent needs
+    ]
+)
 
 
 class Work(NamedTuple):
@@ -78,6 +88,7 @@ def grow_trees(
     sampler: Sampler,
     settings: Settings,
     seeds: Seeds,
+    guide: Guide,
     search: Search,
     work: Work,
     out: Grown,
@@ -88,14 +99,15 @@ def grow_trees(
     for tree in range(seeds.size):
         root, first_leaf, first_level = node, leaf, level
         stream[0] = seeds[tree]
-        start_tree(search.urn)
         count, draws = _draw_sample(table, sampler, work)
-        _set_waiting(waiting[0], 0, count, draws, 0, -1)
+        _set_waiting(waiting[0], stream[0], guide.root[tree], 0, count, draws, 0, -1)
         n_waiting = 1
         while n_waiting:
             n_waiting -= 1
             own = waiting[n_waiting]
             start, end, draws, depth = own.start, own.end, own.draws, own.depth
+            stream[0] = own.seed
+            left_seed, right_seed, toss = next_bits(stream), next_bits(stream), uniform(stream)
             items = work.items[depth & 1][start:end]
             daughters = work.items[~depth & 1][start:end]
             if table.unknown.size:
@@ -106,8 +118,12 @@ def grow_trees(
             if own.parent >= 0:
                 out.right[root + own.parent] = node - root
 
-            predictor = LEAF
-            if draws >= 2 * settings.min_leaf_rows and depth < settings.max_depth:
+            guided = still_stands(guide, own.guide, settings.min_leaf_rows)
+            if draws < 2 * settings.min_leaf_rows or depth == settings.max_depth:
+                predictor = LEAF
+            elif guided and copy_split(guide, own.guide, items, table, search.goes_left):
+                predictor = guide.predictor[own.guide]
+            else:
                 predictor = find_split(items, draws, table, settings, search, stream)
             out.predictor[node], out.size[node] = predictor, draws
             if predictor == LEAF:
@@ -117,7 +133,7 @@ def grow_trees(
                 leaf += 1
             else:
                 n_left, left_draws = _partition(items, search.goes_left, daughters)
-                missing_left = out.missing_left[node] = below(stream, draws) < left_draws
+                missing_left = out.missing_left[node] = toss * draws < left_draws
                 middle = start + n_left
                 left, right = daughters[:n_left], daughters[n_left:]
                 if table.unordered[predictor]:
@@ -129,8 +145,28 @@ def grow_trees(
                     level += _write_levels(against, ranks, seen, search.sorter, out.levels[level:])
                 else:
                     out.cut[node] = _cut_between(left, right, table, predictor)
-                _set_waiting(own, middle, end, draws - left_draws, depth + 1, node - root)
-                _set_waiting(waiting[n_waiting + 1], start, middle, left_draws, depth + 1, -1)
+                left_guide = own.guide + 1 if guided else UNGUIDED
+                right_guide = guide.root[tree] + guide.right[own.guide] if guided else UNGUIDED
+                _set_waiting(
+                    own,
+                    right_seed,
+                    right_guide,
+                    middle,
+                    end,
+                    draws - left_draws,
+                    depth + 1,
+                    node - root,
+                )
+                _set_waiting(
+                    waiting[n_waiting + 1],
+                    left_seed,
+                    left_guide,
+                    start,
+                    middle,
+                    left_draws,
+                    depth + 1,
+                    -1,
+                )
                 n_waiting += 2
             node += 1
         out.n_nodes[tree], out.n_levels[tree] = node - root, level - first_level
@@ -138,8 +174,17 @@ def grow_trees(
 
 
 @inlined
-def _set_waiting(record: Array, start: int, end: int, draws: int, depth: int, parent: int) -> None:
-    """`parent` is -1 except for a right daughter, whose number its parent has to be told."""
+def _set_waiting(
+    record: Array,
+    seed: np.uint64,
+    guide: int,
+    start: int,
+    end: int,
+    draws: int,
+    depth: int,
+    parent: int,
+) -> None:
+    record["seed"], record["guide"] = seed, guide
     record["start"], record["end"], record["draws"] = start, end, draws
     record["depth"], record["parent"] = depth, parent
 

@@ -7,6 +7,7 @@ import numpy as np
 from survforest.dtypes import Floats, Ints32, Seeds
 from survforest.jit import inlined
 from survforest.resampling import draw_into_place, uniform
+from survforest.trees.lanes import pick
 
 
 class Urn(NamedTuple):
@@ -17,7 +18,7 @@ class Urn(NamedTuple):
 
 
 def make_urn(n_predictors: int, weights: Floats | None) -> Urn:
-    drawn = np.empty(n_predictors, np.int32)
+    drawn = np.arange(n_predictors, dtype=np.int32)
     if weights is None or weights.min() == weights.max():
         return Urn(drawn, np.empty(0), np.empty(0), n_predictors)
     weights = weights / weights.max()
@@ -25,13 +26,6 @@ def make_urn(n_predictors: int, weights: Floats | None) -> Urn:
     for branch in range(n_predictors - 1, 0, -1):
         sums[branch] = sums[2 * branch] + sums[2 * branch + 1]
     return Urn(drawn, weights, sums, int(np.count_nonzero(weights)))
-
-
-@inlined
-def start_tree(urn: Urn) -> None:
-    """Undo the last tree's shuffling, so that a tree depends on its own seed alone."""
-    for predictor in range(urn.drawn.size):
-        urn.drawn[predictor] = predictor
 
 
 @inlined
@@ -52,9 +46,13 @@ def draw_predictor(urn: Urn, n_drawn: int, stream: Seeds) -> int:
 
 @inlined
 def put_back(urn: Urn, n_drawn: int) -> None:
-    if urn.weights.size:
-        for index in range(n_drawn):
-            _set_weight(urn, urn.drawn[index], urn.weights[urn.drawn[index]])
+    """Leave the urn as it was, so that a node's draws depend on its own seed alone."""
+    for place in range(n_drawn):
+        predictor = urn.drawn[place]
+        if urn.weights.size:
+            _set_weight(urn, predictor, urn.weights[predictor])
+        urn.drawn[pick(predictor < n_drawn, place, predictor)] = predictor
+        urn.drawn[place] = place
 
 
 @inlined

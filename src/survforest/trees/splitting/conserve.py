@@ -10,6 +10,7 @@ from survforest.trees.lanes import LANES, lane, load, maximum, splat, store
 from survforest.trees.sorting import Sorter, key_of, position_of
 from survforest.trees.splitting.leaf_size import list_cuts
 from survforest.trees.splitting.settings import Cut, Settings, better_of
+from survforest.trees.splitting.terms import Terms
 
 # What each event time holds: for the left daughter a lane per cut, then the node's own counts.
 _LEFT_LEAVING, _LEFT_DEATHS, _LEAVING, _DEATHS, _WIDTH = 0, LANES, 2 * LANES, 2 * LANES + 1, 18
@@ -27,12 +28,13 @@ def scan_conserve(
     trial: int,
     best: Cut,
     settings: Settings,
-    time_of: Array,
+    terms: Terms,
     counts: Floats,
     sorter: Sorter,
 ) -> Cut:
     """Return the better of `best` and this trial's best cut. Eight cuts share each pass."""
-    n_cuts = list_cuts(items, keys, draws, settings, sorter)
+    n_cuts = list_cuts(items, keys, terms.event_bits, draws, settings, sorter)
+    time_of = terms.time_of
     n_times = time_of[items.size - 1]
     for cell in range((n_times + 1) * _WIDTH):
         counts[cell] = 0.0
@@ -65,7 +67,6 @@ def _departures(counts: Floats, n_times: int) -> Any:
 
     A daughter's S is Σ d T / Y over times, where T = Σ (Y_k − Y_k+1) Y_k+1 from that time on.
     """
-    one = splat(1.0)
     y_left = y_right = t_left = t_right = s_left = s_right = splat(0.0)
     for time in range(n_times, 0, -1):
         at = time * _WIDTH
@@ -73,9 +74,9 @@ def _departures(counts: Floats, n_times: int) -> Any:
         store(counts, at + _LEFT_LEAVING, splat(lane(leaving, LANES - 1)))
         store(counts, at + _LEFT_DEATHS, splat(lane(deaths, LANES - 1)))
         t_left, y_left = t_left + leaving * y_left, y_left + leaving
-        s_left = s_left + deaths * t_left / maximum(y_left, one)
-        leaving = splat(counts[at + _LEAVING]) - leaving
-        deaths = splat(counts[at + _DEATHS]) - deaths
+        s_left = s_left + deaths * t_left / maximum(y_left, 1)
+        leaving = counts[at + _LEAVING] - leaving
+        deaths = counts[at + _DEATHS] - deaths
         t_right, y_right = t_right + leaving * y_right, y_right + leaving
-        s_right = s_right + deaths * t_right / maximum(y_right, one)
+        s_right = s_right + deaths * t_right / maximum(y_right, 1)
     return (y_left * s_left + y_right * s_right) / (y_left + y_right)

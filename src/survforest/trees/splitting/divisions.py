@@ -75,7 +75,9 @@ def best_division(
         ):
             if settings.nodesize > 1:
                 division_keys(level_of, items.size, number, keys)
-                low, high = keys_with_events(items, keys, settings.nodesize, spare)
+                low, high = keys_with_events(
+                    items, keys, terms.event_bits, settings.nodesize, spare
+                )
                 if not low <= 0 < high:
                     continue
             best = better_of(best, score, 0, number)

@@ -14,7 +14,6 @@ from survforest.resampling import bits_at, draw_into_place, first_above, next_bi
 from survforest.trees.lanes import (
     LANES,
     greatest,
-    is_above,
     least,
     load,
     maximum,
@@ -22,6 +21,7 @@ from survforest.trees.lanes import (
     pick,
     splat,
     store,
+    where,
 )
 from survforest.trees.table import MISSING
 
@@ -110,7 +110,7 @@ def thin_cuts(
     for start in range(0, count, LANES):
         own, bins = load(keys, start), zero
         for place in range(most):
-            bins = bins + is_above(own, splat(distinct.values[place]))
+            bins = bins + where(own > distinct.values[place], np.int32(1), 0)
         store(keys, start, bins)
     return True
 

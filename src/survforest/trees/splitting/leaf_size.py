@@ -1,26 +1,29 @@
 """Which cuts leave both daughters large enough."""
 
+import numpy as np
+
 from survforest.dtypes import Array, Ints, Ints32
 from survforest.jit import inlined, subkernel
+from survforest.trees.lanes import LANES, greatest, load, maximum, splat
 from survforest.trees.sorting import Sorter, key_of, pair, position_of, sort_pairs
-from survforest.trees.splitting.screen import NO_KEY
-from survforest.trees.splitting.settings import Settings
+from survforest.trees.splitting.settings import NO_KEY, Settings
 
 
 @inlined
-def keys_with_events(items: Array, keys: Ints32, nodesize: int, spare: Ints) -> tuple[int, int]:
+def keys_with_events(
+    items: Array, keys: Ints32, event_bits: Ints32, nodesize: int, spare: Ints
+) -> tuple[int, int]:
     """Return the half-open range of cuts that give each daughter `nodesize` event times."""
     if nodesize == 0:
         return 0, NO_KEY
     if nodesize > 1:
-        return _nth_time(items, keys, nodesize, 1, spare), -_nth_time(
-            items, keys, nodesize, -1, spare
-        )
-    low, high = NO_KEY, 0
-    for index in range(items.size):
-        died = items[index].status > 0
-        low, high = min(low, keys[index] | NO_KEY * (not died)), max(high, keys[index] * died)
-    return low, high
+        low = _nth_time(items, keys, nodesize, 1, spare)
+        return low, -_nth_time(items, keys, nodesize, -1, spare)
+    from_top = highest = splat(np.int32(0))
+    for start in range(0, items.size, LANES):
+        own, kept = load(keys, start), load(event_bits, start)
+        from_top, highest = maximum(from_top, (NO_KEY - own) & kept), maximum(highest, own & kept)
+    return NO_KEY - greatest(from_top), greatest(highest)
 
 
 @subkernel
@@ -44,12 +47,14 @@ def _nth_time(items: Array, keys: Ints32, nth: int, sign: int, lowest: Ints) -> 
 
 
 @subkernel
-def list_cuts(items: Array, keys: Ints32, draws: int, settings: Settings, sorter: Sorter) -> int:
+def list_cuts(
+    items: Array, keys: Ints32, event_bits: Ints32, draws: int, settings: Settings, sorter: Sorter
+) -> int:
     """Sort all items by key, and return the number of allowed cuts.
 
     `sorter.spare` then lists each cut as the number of sorted items on its left.
     """
-    low, high = keys_with_events(items, keys, settings.nodesize, sorter.spare)
+    low, high = keys_with_events(items, keys, event_bits, settings.nodesize, sorter.spare)
     for index in range(items.size):
         sorter.pairs[index] = pair(keys[index], index)
     sort_pairs(sorter, items.size)

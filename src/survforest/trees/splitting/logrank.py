@@ -9,8 +9,8 @@ from survforest.jit import inlined
 from survforest.trees.lanes import pick
 from survforest.trees.sorting import Sorter, key_of, pair, position_of, sort_pairs
 from survforest.trees.splitting.leaf_size import keys_with_events
-from survforest.trees.splitting.screen import Ceilings, worth_scanning
-from survforest.trees.splitting.settings import Cut, Settings, better_of
+from survforest.trees.splitting.screen import Ceilings
+from survforest.trees.splitting.settings import Cut, Settings, better_of, lowest_rival
 from survforest.trees.splitting.terms import Terms, add_cause
 
 _PASS_COST = 12  # scanning an item costs about as much as passing over this many
@@ -48,12 +48,12 @@ def scan_survivors(
     """Return the better of `best` and this trial's best cut."""
     ceiling, draws_through = ceilings.score[shelf], ceilings.draws_through[shelf]
     first_key, last_key = ceilings.first_key[shelf], ceilings.last_key[shelf]
-    low, high = keys_with_events(items, keys, settings.nodesize, sorter.spare)
+    low, high = keys_with_events(items, keys, terms.event_bits, settings.nodesize, sorter.spare)
     # The most promising bucket goes first, since its exact score rules out most of the others.
     peak_first = highest > 1.3 * best.score
     bucket = 0
     while True:
-        floor = highest if peak_first else worth_scanning(best)
+        floor = highest if peak_first else lowest_rival(best.score)
         while bucket < n_buckets and (ceiling[bucket] < floor or last_key[bucket] < 0):
             bucket += 1
         if bucket == n_buckets:
@@ -77,7 +77,8 @@ def scan_survivors(
             score = stretch.score[moved]
             following = key_of(sorter.pairs[moved]) if moved < count else key + 1
             fits = min(left, draws - left) >= settings.min_leaf_rows
-            if (score >= worth_scanning(best)) & fits & (low <= key < high) & (key < following):
+            fits &= (low <= key < high) & (key < following)
+            if (score >= lowest_rival(best.score)) & fits:
                 best = better_of(best, score, trial, key)
             if moved < count:
                 left += max(items[stretch.member[position_of(sorter.pairs[moved])]].weight, 0)

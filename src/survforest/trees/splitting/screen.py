@@ -20,7 +20,7 @@ from survforest.dtypes import Array, Floats, Floats32, Ints32
 from survforest.jit import inlined
 from survforest.trees.lanes import (
     LANES,
-    all_at_least,
+    every,
     lane,
     load,
     maximum,
@@ -34,15 +34,11 @@ from survforest.trees.lanes import (
     with_lane,
 )
 from survforest.trees.splitting.anchors import fill_floors
-from survforest.trees.splitting.settings import TIE_MARGIN, Cut, Settings
+from survforest.trees.splitting.settings import NO_KEY, TRIALS, Settings
 from survforest.trees.splitting.terms import Terms
-
-TRIALS = 8  # screened together, so that the most promising is scanned first
-NO_KEY = 2**31 - 1
 
 _DRAWS, _EVENTS, _FIRST_SPAN = 0, 1, 2  # the lanes of a profile
 _SPAN_ENDS = (0.3, 0.55, 0.74, 0.88, 0.96, 1.0)  # shorter late, where risk sets shrink fastest
-_ROUNDING = 1e-4  # far above the error of the float32 steps
 _BUCKETS_PER_ROOT = 4.5  # of the items: the fastest of 3, 4.5, 6 and 8
 _MOST_BUCKETS = 4096
 
@@ -90,34 +86,27 @@ def make_ceilings() -> Ceilings:
 
 
 @inlined
-def worth_scanning(best: Cut) -> float:
-    """Return the lowest ceiling under which a cut could still beat or tie with the best."""
-    return best.score * (1 - _ROUNDING) - 2 * TIE_MARGIN
-
-
-@inlined
-def fill_profiles(items: Array, draws: int, n_times: int, terms: Terms, profiles: Profiles) -> None:
-    unit = 1 << 30
+def fill_profiles(items: Array, draws: int, terms: Terms, profiles: Profiles) -> None:
+    n_times, unit = terms.time_of[items.size - 1], 1 << 30
     while unit * draws > 1 << 30:  # a power of two is exact as a float32
         unit >>= 1
-    zero, one = splat(np.float32(0)), splat(np.float32(1))
     units = with_lane(with_lane(splat(np.float32(unit)), _DRAWS, 1), _EVENTS, 1)
     for cause in range(profiles.totals.shape[0]):
         # The two counting lanes span -2 to -1, which every item covers in full.
-        starts, ends, start = zero - one - one, zero - one, 0.0
+        starts, ends, start = splat(np.float32(-2)), splat(np.float32(-1)), 0.0
         for span in range(LANES - _FIRST_SPAN):
             end = terms.paired[cause, int(_SPAN_ENDS[span] * n_times + 0.5)]
             starts = with_lane(starts, _FIRST_SPAN + span, start)
             ends = with_lane(ends, _FIRST_SPAN + span, end)
             start = end
-        slopes = units / maximum(ends - starts, splat(np.float32(1e-25)))
+        slopes = units / maximum(ends - starts, 1e-25)
         factors = (ends - starts) / (units * units)
         store(profiles.factors, cause * LANES, with_lane(with_lane(factors, _DRAWS, 0), _EVENTS, 0))
 
         by_item, sums = profiles.by_item[cause], splat(np.int32(0))
         for index in range(items.size):
-            reach = splat(np.float32(terms.paired[cause, terms.time_of[index]]))
-            shares = to_int32(minimum(maximum((reach - starts) * slopes, zero), units))
+            reach = terms.paired[cause, terms.time_of[index]]
+            shares = to_int32(minimum(maximum((reach - starts) * slopes, 0), units))
             weight = np.int32(max(items[index].weight, 0))
             profile = shares * with_lane(splat(weight), _EVENTS, weight * (items[index].status > 0))
             store(by_item, index * LANES, profile)
@@ -132,16 +121,14 @@ def assign_buckets(keys: Ints32, count: int, low: int, high: int, bucket_of: Int
     U wanders like the root of the smaller daughter's size, so buckets narrow towards both ends.
     """
     n_buckets = min(int(_BUCKETS_PER_ROOT * np.sqrt(count)), _MOST_BUCKETS)
-    lows = splat(np.int32(low))
     if high - low < n_buckets:
         for start in range(0, count, LANES):
-            store(bucket_of, start, load(keys, start) - lows)
+            store(bucket_of, start, load(keys, start) - low)
         return high - low + 1
-    zero, one = splat(np.float32(0)), splat(np.float32(1))
-    scale, half = splat(np.float32(1 / (high - low))), splat(np.float32(n_buckets / 2 - 0.25))
+    scale, half = 1 / (high - low), n_buckets / 2 - 0.25
     for start in range(0, count, LANES):
-        share = minimum(maximum(to_float32(load(keys, start) - lows) * scale, zero), one)
-        store(bucket_of, start, to_int32(half * (one + sqrt(share) - sqrt(one - share))))
+        share = minimum(maximum(to_float32(load(keys, start) - low) * scale, 0), 1)
+        store(bucket_of, start, to_int32(half * (1 + sqrt(share) - sqrt(1 - share))))
     return n_buckets
 
 
@@ -150,6 +137,7 @@ def screen(
     items: Array,
     keys: Ints32,
     n_buckets: int,
+    steps: Array,
     has_entry: bool,
     settings: Settings,
     terms: Terms,
@@ -173,8 +161,8 @@ def screen(
     highest = -1.0
     for cause in range(terms.residual.shape[0]):
         if has_entry:
-            linear, paired = terms.linear[cause], terms.paired[cause]
-            fill_floors(items, bucket_of, n_buckets, terms.time_of, linear, paired, floor, slack)
+            time_of, linear = terms.time_of, terms.linear[cause]
+            fill_floors(items, bucket_of, n_buckets, time_of, linear, steps[cause], floor, slack)
         by_item, residual = profiles.by_item[cause], terms.residual[cause]
         for index in range(items.size):
             own, key, value = np.uint32(bucket_of[index]), keys[index], residual[index]
@@ -195,8 +183,8 @@ def screen(
             draws_through[bucket] = lane(left, _DRAWS)
             # A bucket with one key has one cut, at its end. Products stand in for branches here.
             mixed = np.int32(first_key[bucket] < last_key[bucket])
-            least_left = left - inside * splat(mixed)
-            if all_at_least(minimum(left, whole - least_left), needed):
+            least_left = left - inside * mixed
+            if every(minimum(left, whole - least_left) >= needed):
                 most_u = max(u - loss * mixed, gain * mixed - u)
                 if has_entry:
                     least_v = max(floor[bucket] - slack[bucket] * mixed, 0.0)

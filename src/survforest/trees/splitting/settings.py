@@ -13,6 +13,10 @@ SPLIT_RULES = {
     "random": RANDOM,
 }
 TIE_MARGIN = 1e-9
+TRIALS = 8  # given their ceilings together, so that the most promising is scanned first
+NO_KEY = 2**31 - 1
+
+_ROUNDING = 1e-4  # far above the error of the screen's float32 steps
 
 
 class Settings(NamedTuple):
@@ -42,6 +46,12 @@ def is_screened(rule: int) -> bool:
 @inlined
 def no_cut() -> Cut:
     return Cut(0.0, -1, 0)
+
+
+@inlined
+def lowest_rival(score: float) -> float:
+    """Return the lowest ceiling under which a cut could still beat or tie with this score."""
+    return score * (1 - _ROUNDING) - 2 * TIE_MARGIN
 
 
 @inlined

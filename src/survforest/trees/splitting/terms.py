@@ -17,7 +17,7 @@ import numpy as np
 
 from survforest.dtypes import Array, Floats, Ints32
 from survforest.jit import inlined
-from survforest.trees.lanes import pick
+from survforest.trees.lanes import LANES, pick, splat, store
 from survforest.trees.splitting.settings import LOGRANK
 
 NOISE = 1e-10  # V is a difference: below this share of its first term it is rounding error
@@ -25,7 +25,8 @@ NOISE = 1e-10  # V is a difference: below this share of its first term it is rou
 
 class Terms(NamedTuple):
     time_of: Array  # by item: how many of the node's event times are at or before it
-    gone_before: Ints32  # by event time: the weight that has left the risk set
+    event_bits: Ints32  # by item: all set for an event; none for other items, or past the last
+    gone_before: Ints32  # by event time: the weight that has left the risk set; at 0, all of it
     dead_by: Ints32  # by event time: the events so far
     hazard: Floats  # by event time: H
     residual: Floats  # causes × items: w (δ − H)
@@ -35,31 +36,35 @@ class Terms(NamedTuple):
 
 
 def make_terms(n_items: int, n_causes: int) -> Terms:
-    size = n_items + 2
-    gone_before, dead_by = np.empty((2, size), np.int32)
+    size = n_items + LANES
+    event_bits, gone_before, dead_by = np.empty((3, size), np.int32)
     residual, linear, paired = np.empty((3, n_causes, size))
     time_of, hazard, carried = np.empty(size, np.uint32), np.empty(size), np.zeros(size)
-    return Terms(time_of, gone_before, dead_by, hazard, residual, linear, paired, carried)
+    return Terms(
+        time_of, event_bits, gone_before, dead_by, hazard, residual, linear, paired, carried
+    )
 
 
 @inlined
 def fill_terms(items: Array, rule: int, terms: Terms) -> int:
     """Describe a node, and return its number of event times."""
-    time_of, gone_before, dead_by, hazard, residual, linear, paired, _ = terms
-    n_times, weight, last_slot = 0, 0, -1
-    for index in range(items.size):
-        item = items[index]
-        gone_before[n_times + 1] = weight  # stands only if this item opens a new time
-        n_times += pick(item.slot != last_slot, min(item.status, 1), 0)
-        time_of[index] = n_times
-        weight += item.weight
-        last_slot = item.slot
-
+    time_of, event_bits, gone_before, dead_by, hazard, residual, linear, paired, _ = terms
+    store(event_bits, items.size, splat(np.int32(0)))
+    n_times = weight = 0
     for cause in range(residual.shape[0]):
-        dead = dead_by[0] = 0
+        n_times = weight = dead = dead_by[0] = 0
+        last_slot = -1
         for index in range(items.size):
-            dead += pick(items[index].status == cause + 1, items[index].weight, 0)
-            dead_by[time_of[index]] = dead
+            item = items[index]
+            gone_before[np.uint64(n_times + 1)] = (
+                weight  # stands only if this item opens a new time
+            )
+            n_times += pick(item.slot != last_slot, min(item.status, 1), 0)
+            dead += pick(item.status == cause + 1, item.weight, 0)
+            time_of[index], event_bits[index] = n_times, -min(item.status, 1)
+            dead_by[np.uint64(n_times)] = dead
+            weight, last_slot = weight + item.weight, item.slot
+        gone_before[0] = weight
 
         h = a = b = hazard[0] = linear[cause, 0] = paired[cause, 0] = 0.0
         for before in range(n_times):
