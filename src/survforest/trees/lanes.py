@@ -2,7 +2,7 @@
 
 Numba vectorises long loops only. The split search works on many short rows, so it names the vector
 operations itself. LLVM turns them into whatever the processor has, with the same results
-everywhere. Lanes take + - * / < <= > >= and, as truths, &. A plain number beside them takes their
+everywhere. Lanes take + - * / == < <= > >= and, as truths, &. A plain number beside them takes their
 type, and stands for itself in every lane.
 """
 
@@ -89,6 +89,7 @@ _add_operator(operator.sub, "sub", "fsub")
 _add_operator(operator.mul, "mul", "fmul")
 _add_operator(operator.truediv, "sdiv", "fdiv")
 _add_operator(operator.and_, "and_", "and_")
+_add_operator(operator.eq, "==")
 _add_operator(operator.lt, "<")
 _add_operator(operator.le, "<=")
 _add_operator(operator.gt, ">")

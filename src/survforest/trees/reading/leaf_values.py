@@ -29,7 +29,7 @@ def add_values(start: Ints, values: Floats, found: Ints32, sums: Floats, counts:
         own = values[start[tree] :]
         for row in range(found.shape[1]):
             leaf = found[tree, row]
-            counted = np.float64(leaf >= 0)
+            counted = np.float64(min(leaf + 1, 1))  # a comparison here would become a branch
             sums[row] += own[np.uint32(max(leaf, 0))] * counted
             counts[row] += counted
 
