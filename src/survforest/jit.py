@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import hashlib
 import inspect
 import logging
@@ -19,14 +20,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCE_ROOT = Path(__file__).parents[1]
 _OWN_IMPORT = re.compile(rb"^from (survforest[\w.]*) import", re.MULTILINE)
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Without Numba's runtime a function cannot allocate, and so counts no references to its arrays.
-_INNER_OPTIONS = {**_OPTIONS, "_nrt": False, "no_cpython_wrapper": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS, pipeline_class=_KernelCompiler)(function)
     try:
         compiled._cache = _KernelCache(function)
     except RuntimeError:  # no folder is writable
@@ -35,7 +35,7 @@ def kernel(function: Function) -> Function:
 
 
 def subkernel(function: Function) -> Function:
-    """Compile a function that only kernels call, and that allocates nothing."""
+    """Compile a function that only kernels call."""
     return _inner(function)
 
 
@@ -46,7 +46,8 @@ def inlined(function: Function) -> Function:
 
 def _inner(function: Function, **options: bool) -> Function:
     """Widen arguments annotated `int`, or Numba compiles again for each constant and width."""
-    compiled = numba.njit(**_INNER_OPTIONS, **options, pipeline_class=_InnerCompiler)(function)
+    inner = {"no_cpython_wrapper": True, "pipeline_class": _InnerCompiler}
+    compiled = numba.njit(**_OPTIONS, **inner, **options)(function)
     template_for = compiled.get_call_template
     hints = [each.annotation for each in inspect.signature(function).parameters.values()]
 
@@ -59,6 +60,19 @@ def _inner(function: Function, **options: bool) -> Function:
 
     compiled.get_call_template = widened_template
     return cast(Function, compiled)
+
+
+class _KernelCompiler(Compiler):  # type: ignore[misc]
+    """Pauses the garbage collector, which would spend a tenth of the time on Numba's objects."""
+
+    def compile_extra(self, function: Any) -> Any:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
 
 
 class _InnerCompiler(Compiler):  # type: ignore[misc]

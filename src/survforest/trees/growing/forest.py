@@ -12,6 +12,7 @@ from survforest.resampling import Sampler
 from survforest.trees.growing.guide import Guide
 from survforest.trees.growing.tree import Grown, grow_trees, make_grown, make_work
 from survforest.trees.layout import Leaves, Nodes, starts_of
+from survforest.trees.splitting.extras import make_extras
 from survforest.trees.splitting.settings import CONSERVE, Settings
 from survforest.trees.splitting.workspace import make_search
 from survforest.trees.table import Table
@@ -98,14 +99,15 @@ def _grow_batch(job: _Job, batch: range) -> Grown:
     if job.space.arrays is None:
         level_room = 2 * job.batch_size * n_items if table.unordered.any() else 0
         job.space.arrays = [
-            make_search(table, job.settings, job.predictor_weights),
+            make_search(table, job.predictor_weights),
+            make_extras(table, job.settings.rule),
             make_work(n_items, job.sampler.n_units),
             make_grown(job.batch_size, n_items, level_room),
         ]
-    search, work, out = job.space.arrays
+    search, extras, work, out = job.space.arrays
     seeds = job.seeds[batch.start : batch.stop]
     guide = job.guide._replace(root=job.guide.root[batch.start : batch.stop])
-    while not grow_trees(table, job.sampler, job.settings, seeds, guide, search, work, out):
+    while not grow_trees(table, job.sampler, job.settings, seeds, guide, search, extras, work, out):
         out = job.space.arrays[-1] = make_grown(job.batch_size, n_items, 4 * out.levels.size)
 
     n_nodes = out.n_nodes[: seeds.size]

@@ -12,6 +12,7 @@ from survforest.trees.growing.outcome_gaps import redraw_outcomes
 from survforest.trees.lanes import pick
 from survforest.trees.layout import LEAF
 from survforest.trees.sorting import Sorter, key_of, pair, position_of, sort_pairs
+from survforest.trees.splitting.extras import Extras
 from survforest.trees.splitting.search import find_split
 from survforest.trees.splitting.settings import Settings
 from survforest.trees.splitting.workspace import Search
@@ -90,6 +91,7 @@ def grow_trees(
     seeds: Seeds,
     guide: Guide,
     search: Search,
+    extras: Extras | None,
     work: Work,
     out: Grown,
 ) -> bool:
@@ -110,7 +112,7 @@ def grow_trees(
             left_seed, right_seed, toss = next_bits(stream), next_bits(stream), uniform(stream)
             items = work.items[depth & 1][start:end]
             daughters = work.items[~depth & 1][start:end]
-            if table.unknown.size:
+            if extras is not None and table.unknown.size:
                 spare = search.donor_of
                 usable = redraw_outcomes(items, daughters, table, stream, search.sorter, spare)
                 if depth == 0 and not usable:
@@ -124,7 +126,7 @@ def grow_trees(
             elif guided and copy_split(guide, own.guide, items, table, search.goes_left):
                 predictor = guide.predictor[own.guide]
             else:
-                predictor = find_split(items, draws, table, settings, search, stream)
+                predictor = find_split(items, draws, table, settings, search, extras, stream)
             out.predictor[node], out.size[node] = predictor, draws
             if predictor == LEAF:
                 out.n_jumps[leaf] = _write_leaf(items, settings.pooled, out, jump)

@@ -9,6 +9,7 @@ import numpy as np
 from survforest.dtypes import Array, Floats, Ints32
 from survforest.jit import subkernel
 from survforest.trees.lanes import WIDE, lane, splat_wide, with_lane
+from survforest.trees.splitting.extras import Extras
 from survforest.trees.splitting.sweep import sum_error, sum_left
 
 _EXACT_FLOAT32 = 1 << 24
@@ -22,10 +23,10 @@ def fill_floors(
     time_of: Array,
     linear: Floats,
     steps: Array,
-    floor: Floats,
-    slack: Floats,
+    extras: Extras,
 ) -> None:
     """For each bucket, fill a floor on V at its end, and how much lower V can be inside it."""
+    floor, slack = extras.floor, extras.slack
     for bucket in range(n_buckets):
         floor[bucket] = slack[bucket] = 0.0
     draws = 0

@@ -34,13 +34,13 @@ from survforest.trees.lanes import (
     with_lane,
 )
 from survforest.trees.splitting.anchors import fill_floors
-from survforest.trees.splitting.settings import NO_KEY, TRIALS, Settings
+from survforest.trees.splitting.extras import Extras
+from survforest.trees.splitting.settings import MOST_BUCKETS, NO_KEY, TRIALS, Settings
 from survforest.trees.splitting.terms import Terms
 
 _DRAWS, _EVENTS, _FIRST_SPAN = 0, 1, 2  # the lanes of a profile
 _SPAN_ENDS = (0.3, 0.55, 0.74, 0.88, 0.96, 1.0)  # shorter late, where risk sets shrink fastest
 _BUCKETS_PER_ROOT = 4.5  # of the items: the fastest of 3, 4.5, 6 and 8
-_MOST_BUCKETS = 4096
 
 
 class Profiles(NamedTuple):
@@ -55,8 +55,6 @@ class Tallies(NamedTuple):
     bucket_of: Ints32  # by item
     profiles: Ints32  # buckets × lanes
     residuals: Floats  # buckets × (positive, negative)
-    floor: Floats  # this and the next are for `anchors`, which clears them itself
-    slack: Floats
 
 
 class Ceilings(NamedTuple):
@@ -75,13 +73,13 @@ def make_profiles(n_items: int, n_causes: int) -> Profiles:
 
 
 def make_tallies(n_items: int) -> Tallies:
-    profiles = np.zeros(_MOST_BUCKETS * LANES, np.int32)
-    bucket_of, residuals = np.empty(n_items + LANES, np.int32), np.zeros(2 * _MOST_BUCKETS)
-    return Tallies(bucket_of, profiles, residuals, *np.empty((2, _MOST_BUCKETS)))
+    profiles = np.zeros(MOST_BUCKETS * LANES, np.int32)
+    bucket_of, residuals = np.empty(n_items + LANES, np.int32), np.zeros(2 * MOST_BUCKETS)
+    return Tallies(bucket_of, profiles, residuals)
 
 
 def make_ceilings() -> Ceilings:
-    shape = (TRIALS, _MOST_BUCKETS + LANES)
+    shape = (TRIALS, MOST_BUCKETS + LANES)
     return Ceilings(np.empty(shape), *np.empty((3, *shape), np.int32))
 
 
@@ -120,7 +118,7 @@ def assign_buckets(keys: Ints32, count: int, low: int, high: int, bucket_of: Int
 
     U wanders like the root of the smaller daughter's size, so buckets narrow towards both ends.
     """
-    n_buckets = min(int(_BUCKETS_PER_ROOT * np.sqrt(count)), _MOST_BUCKETS)
+    n_buckets = min(int(_BUCKETS_PER_ROOT * np.sqrt(count)), MOST_BUCKETS)
     if high - low < n_buckets:
         for start in range(0, count, LANES):
             store(bucket_of, start, load(keys, start) - low)
@@ -138,7 +136,7 @@ def screen(
     keys: Ints32,
     n_buckets: int,
     steps: Array,
-    has_entry: bool,
+    extras: Extras | None,
     settings: Settings,
     terms: Terms,
     profiles: Profiles,
@@ -147,7 +145,7 @@ def screen(
     shelf: int,
 ) -> float:
     """Fill row `shelf` of the ceilings, and return the highest."""
-    bucket_of, bucket_profiles, bucket_residuals, floor, slack = tallies
+    bucket_of, bucket_profiles, bucket_residuals = tallies
     score, draws_through = ceilings.score[shelf], ceilings.draws_through[shelf]
     first_key, last_key = ceilings.first_key[shelf], ceilings.last_key[shelf]
     nothing = splat(np.int32(0))
@@ -160,9 +158,9 @@ def screen(
 
     highest = -1.0
     for cause in range(terms.residual.shape[0]):
-        if has_entry:
+        if extras is not None and extras.has_entry:
             time_of, linear = terms.time_of, terms.linear[cause]
-            fill_floors(items, bucket_of, n_buckets, time_of, linear, steps[cause], floor, slack)
+            fill_floors(items, bucket_of, n_buckets, time_of, linear, steps[cause], extras)
         by_item, residual = profiles.by_item[cause], terms.residual[cause]
         for index in range(items.size):
             own, key, value = np.uint32(bucket_of[index]), keys[index], residual[index]
@@ -186,8 +184,8 @@ def screen(
             least_left = left - inside * mixed
             if every(minimum(left, whole - least_left) >= needed):
                 most_u = max(u - loss * mixed, gain * mixed - u)
-                if has_entry:
-                    least_v = max(floor[bucket] - slack[bucket] * mixed, 0.0)
+                if extras is not None and extras.has_entry:
+                    least_v = max(extras.floor[bucket] - extras.slack[bucket] * mixed, 0.0)
                 else:
                     least_v = total(factors * to_float32(least_left) * to_float32(whole - left))
                 score[bucket] += most_u * most_u / (least_v + 1e-30)

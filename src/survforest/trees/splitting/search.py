@@ -6,6 +6,7 @@ from survforest.dtypes import Array, Seeds
 from survforest.jit import inlined
 from survforest.trees.layout import LEAF
 from survforest.trees.splitting.candidates import draw_predictor, put_back
+from survforest.trees.splitting.extras import Extras
 from survforest.trees.splitting.settings import (
     CONDITIONAL,
     RANDOM,
@@ -24,7 +25,13 @@ from survforest.trees.table import Table
 
 @inlined
 def find_split(
-    items: Array, draws: int, table: Table, settings: Settings, search: Search, stream: Seeds
+    items: Array,
+    draws: int,
+    table: Table,
+    settings: Settings,
+    search: Search,
+    extras: Extras | None,
+    stream: Seeds,
 ) -> int:
     """Return the predictor to split on and fill `search.goes_left`, or return LEAF.
 
@@ -34,8 +41,8 @@ def find_split(
     rule, shelves = settings.rule, search.shelves
     if fill_terms(items, rule, search.terms) < max(1, settings.nodesize):
         return LEAF
-    if table.has_entry:
-        join_residuals(items, table.row_of, search.terms)
+    if extras is not None and extras.has_entry:
+        join_residuals(items, table.row_of, search.terms.residual, extras.carried)
 
     best, chosen = no_cut(), LEAF
     log_p = least_log_p = np.inf
@@ -66,7 +73,7 @@ def find_split(
             trial.predictor, trial.highest, trial.surest = candidate.predictor, np.inf, -1.0
             if is_screened(rule):
                 filled = set_ceiling(
-                    items, draws, n_waiting, low, high, filled, table.has_entry, settings, search
+                    items, draws, n_waiting, low, high, filled, settings, search, extras
                 )
             n_waiting += 1
 
@@ -74,7 +81,16 @@ def find_split(
             # The conditional forest never compares the scores of two candidates.
             rivals_follow = trials_left > 0 or not (exhausted or rule == CONDITIONAL)
             best = scan_shelves(
-                items, draws, n_scanned, n_waiting, best, rivals_follow, settings, search, stream
+                items,
+                draws,
+                n_scanned,
+                n_waiting,
+                best,
+                rivals_follow,
+                settings,
+                search,
+                extras,
+                stream,
             )
             shelf = best.trial - n_scanned
             if shelf >= 0:

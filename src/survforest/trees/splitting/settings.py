@@ -14,6 +14,7 @@ SPLIT_RULES = {
 }
 TIE_MARGIN = 1e-9
 TRIALS = 8  # given their ceilings together, so that the most promising is scanned first
+MOST_BUCKETS = 4096
 NO_KEY = 2**31 - 1
 
 _ROUNDING = 1e-4  # far above the error of the screen's float32 steps

@@ -8,6 +8,7 @@ from survforest.resampling import below
 from survforest.trees.lanes import pick
 from survforest.trees.sorting import key_of
 from survforest.trees.splitting.conserve import scan_conserve
+from survforest.trees.splitting.extras import Extras
 from survforest.trees.splitting.leaf_size import keys_with_events, list_cuts
 from survforest.trees.splitting.logrank import scan_survivors
 from survforest.trees.splitting.screen import assign_buckets, fill_profiles, screen
@@ -31,9 +32,9 @@ def set_ceiling(
     low: int,
     high: int,
     filled: int,
-    has_entry: bool,
     settings: Settings,
     search: Search,
+    extras: Extras | None,
 ) -> int:
     """Sweep or screen the trial on a shelf, whose keys run from `low` to `high`.
 
@@ -45,7 +46,7 @@ def set_ceiling(
         search.terms,
         search.sweep,
     )
-    count = items.size
+    count, has_entry = items.size, extras is not None and extras.has_entry
     n_cuts = min(high - low, count)
     swept = is_worth_sweeping(n_cuts, draws, settings.mtry) and not has_entry
     if (swept or has_entry) and not filled & _STEPS:
@@ -67,7 +68,7 @@ def set_ceiling(
         keys,
         trial.width,
         sweep.steps,
-        has_entry,
+        extras,
         settings,
         terms,
         search.profiles,
@@ -88,6 +89,7 @@ def scan_shelves(
     score_needed: bool,
     settings: Settings,
     search: Search,
+    extras: Extras | None,
     stream: Seeds,
 ) -> Cut:
     """Scan the waiting trials, highest ceiling first, until none can beat the best cut.
@@ -101,14 +103,14 @@ def scan_shelves(
             return best
         trial, keys, number = search.shelves[shelf], search.keys[shelf], first_trial + shelf
         trial.highest = -np.inf
-        if settings.rule == RANDOM:
+        if extras is not None and settings.rule == RANDOM:
             n_cuts = list_cuts(items, keys, terms.event_bits, draws, settings, sorter)
             if n_cuts:
                 n_left = sorter.spare[below(stream, n_cuts)]
                 best = Cut(0.0, number, key_of(sorter.pairs[n_left - 1]))
             continue
-        if settings.rule == CONSERVE:
-            counts = search.conserve_counts
+        if extras is not None and settings.rule == CONSERVE:
+            counts = extras.conserve_counts
             best = scan_conserve(items, keys, draws, number, best, settings, terms, counts, sorter)
             continue
         if trial.surest >= 0:

@@ -32,23 +32,20 @@ class Terms(NamedTuple):
     residual: Floats  # causes × items: w (δ − H)
     linear: Floats  # causes × event times: A
     paired: Floats  # causes × event times: B
-    carried: Floats  # by row; all zero between calls
 
 
 def make_terms(n_items: int, n_causes: int) -> Terms:
     size = n_items + LANES
     event_bits, gone_before, dead_by = np.empty((3, size), np.int32)
     residual, linear, paired = np.empty((3, n_causes, size))
-    time_of, hazard, carried = np.empty(size, np.uint32), np.empty(size), np.zeros(size)
-    return Terms(
-        time_of, event_bits, gone_before, dead_by, hazard, residual, linear, paired, carried
-    )
+    time_of, hazard = np.empty(size, np.uint32), np.empty(size)
+    return Terms(time_of, event_bits, gone_before, dead_by, hazard, residual, linear, paired)
 
 
 @inlined
 def fill_terms(items: Array, rule: int, terms: Terms) -> int:
     """Describe a node, and return its number of event times."""
-    time_of, event_bits, gone_before, dead_by, hazard, residual, linear, paired, _ = terms
+    time_of, event_bits, gone_before, dead_by, hazard, residual, linear, paired = terms
     store(event_bits, items.size, splat(np.int32(0)))
     n_times = weight = 0
     for cause in range(residual.shape[0]):
@@ -92,14 +89,14 @@ def fill_terms(items: Array, rule: int, terms: Terms) -> int:
 
 
 @inlined
-def join_residuals(items: Array, row_of: Ints32, terms: Terms) -> None:
+def join_residuals(items: Array, row_of: Ints32, residual: Floats, carried: Floats) -> None:
     """Move each entry's residual to its row's exit. They mostly cancel, which helps the screen."""
-    for cause in range(terms.residual.shape[0]):
+    for cause in range(residual.shape[0]):
         for index in range(items.size):
             row = row_of[items[index].place]
-            joined = terms.carried[row] + terms.residual[cause, index]
-            terms.residual[cause, index] = joined * min(max(items[index].weight, 0), 1)
-            terms.carried[row] = joined - terms.residual[cause, index]
+            joined = carried[row] + residual[cause, index]
+            residual[cause, index] = joined * min(max(items[index].weight, 0), 1)
+            carried[row] = joined - residual[cause, index]
 
 
 @inlined

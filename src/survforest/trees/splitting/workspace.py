@@ -8,7 +8,6 @@ from survforest.dtypes import Array, Bools, Floats, Ints32
 from survforest.trees.lanes import WIDE
 from survforest.trees.sorting import Sorter, make_sorter
 from survforest.trees.splitting.candidates import Urn, make_urn
-from survforest.trees.splitting.conserve import make_conserve_counts
 from survforest.trees.splitting.divisions import make_level_sums
 from survforest.trees.splitting.keys import Distinct, make_distinct
 from survforest.trees.splitting.logrank import Stretch, make_stretch
@@ -20,7 +19,7 @@ from survforest.trees.splitting.screen import (
     make_profiles,
     make_tallies,
 )
-from survforest.trees.splitting.settings import CONSERVE, TRIALS, Settings
+from survforest.trees.splitting.settings import TRIALS
 from survforest.trees.splitting.sweep import Sweep, make_sweep
 from survforest.trees.splitting.terms import Terms, make_terms
 from survforest.trees.table import Table
@@ -51,10 +50,9 @@ class Search(NamedTuple):
     donor_of: Ints32
     level_of: Ints32
     level_sums: Floats
-    conserve_counts: Floats
 
 
-def make_search(table: Table, settings: Settings, predictor_weights: Floats | None) -> Search:
+def make_search(table: Table, predictor_weights: Floats | None) -> Search:
     n_predictors, n_items = table.ranks.shape
     n_keys = max(table.columns.shape[1], int(table.ranks[table.unordered].max(initial=0))) + 1
     return Search(
@@ -62,7 +60,7 @@ def make_search(table: Table, settings: Settings, predictor_weights: Floats | No
         urn=make_urn(n_predictors, predictor_weights),
         shelves=np.empty(TRIALS, _SHELF),
         keys=np.empty((TRIALS, n_items + WIDE), np.int32),
-        terms=make_terms(max(n_items, table.columns.shape[1]), table.n_causes),
+        terms=make_terms(n_items, table.n_causes),
         sweep=make_sweep(n_items, table.n_causes),
         profiles=make_profiles(n_items, table.n_causes),
         tallies=make_tallies(n_items),
@@ -73,5 +71,4 @@ def make_search(table: Table, settings: Settings, predictor_weights: Floats | No
         donor_of=np.empty(n_items, np.int32),
         level_of=np.empty(n_items, np.int32),
         level_sums=make_level_sums(table.n_causes),
-        conserve_counts=make_conserve_counts(n_items if settings.rule == CONSERVE else 0),
     )
