@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import gc
 import hashlib
 import inspect
 import logging
@@ -13,8 +12,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache, NullCache
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
+
+from survforest.compiler import InnerCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,7 +25,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_n
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    compiled = numba.njit(**_OPTIONS, pipeline_class=_KernelCompiler)(function)
+    compiled = numba.njit(**_OPTIONS, pipeline_class=KernelCompiler)(function)
     try:
         compiled._cache = _KernelCache(function)
     except RuntimeError:  # no folder is writable
@@ -46,7 +45,7 @@ def inlined(function: Function) -> Function:
 
 def _inner(function: Function, **options: bool) -> Function:
     """Widen arguments annotated `int`, or Numba compiles again for each constant and width."""
-    inner = {"no_cpython_wrapper": True, "pipeline_class": _InnerCompiler}
+    inner = {"no_cpython_wrapper": True, "pipeline_class": InnerCompiler}
     compiled = numba.njit(**_OPTIONS, **inner, **options)(function)
     template_for = compiled.get_call_template
     hints = [each.annotation for each in inspect.signature(function).parameters.values()]
@@ -60,39 +59,6 @@ def _inner(function: Function, **options: bool) -> Function:
 
     compiled.get_call_template = widened_template
     return cast(Function, compiled)
-
-
-class _KernelCompiler(Compiler):  # type: ignore[misc]
-    """Pauses the garbage collector, which would spend a tenth of the time on Numba's objects."""
-
-    def compile_extra(self, function: Any) -> Any:
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            return super().compile_extra(function)
-        finally:
-            if collecting:
-                gc.enable()
-
-
-class _InnerCompiler(Compiler):  # type: ignore[misc]
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = _InnerLibrary(self.state.targetctx.codegen(), function.__name__)
-        return super().compile_extra(function)
-
-
-class _InnerLibrary(JITCodeLibrary):  # type: ignore[misc]
-    """Leaves optimising and machine code to the kernel, which would do both again anyway."""
-
-    def _optimize_final_module(self) -> None:
-        self._shared_module = self._final_module.clone()
-        for module, linkage in (
-            (self._shared_module, "linkonce_odr"),
-            (self._final_module, "available_externally"),
-        ):
-            for function in module.functions:
-                if not function.is_declaration and function.linkage.name != "internal":
-                    function.linkage = linkage
 
 
 class _KernelCache(FunctionCache):  # type: ignore[misc]
