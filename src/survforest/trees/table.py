@@ -83,7 +83,8 @@ def make_table(
 
 def as_columns(x: Floats) -> Floats:
     """Return predictors × rows in the one layout that kernels are compiled for."""
-    return np.require(x.T, np.float64, ["C", "W"])
+    columns = np.ascontiguousarray(x.T, np.float64)
+    return columns if columns.flags.writeable else columns.copy()
 
 
 def _merge_copies(x: Floats, outcome: Outcome, groups: Ints | None) -> tuple[Ints, Ints]:

@@ -14,6 +14,8 @@ from survforest.dtypes import Floats, Ints
 _MOST_GUIDES = 8
 _RIDGE = 10.0  # in rows
 _FURTHEST = 3.0  # standard deviations, so that no outlier carries a value far away
+_GRID = 1024  # steps to a standard deviation
+_BLOCK = 64  # columns
 
 
 def unit_of(values: Floats) -> Any:
@@ -34,30 +36,41 @@ class Trends:
         spread = np.sqrt(np.square((values - self._mean) * observed).sum(axis=0) / counts)
         ordered = [p.kind != "factor" or len(p.levels) == 2 for p in rows.schema.predictors]
         self._spread = np.where((spread > 1e-12) & ordered, spread, np.inf)
-        self._scores = self._standardised(rows.x, slice(None))
+        # Sums of products on this grid are exact, so BLAS gives the same on any number of threads.
+        self._scores = np.round(self._standardised(rows.x, slice(None)) * _GRID) / _GRID
+        self._block, self._products = -1, np.empty(0)
         self._sizes = np.sqrt(np.square(self._scores).mean(axis=0)).clip(1e-300)
 
     def along(self, position: int, x: Floats) -> list[Floats]:
         """Return one predictor's trend, in its unit, for the training rows and for those of x."""
-        tables = self._x, x
         known = ~np.isnan(self._x[:, position])
-        # einsum stays clear of BLAS, whose rounding depends on its threads.
-        products = np.einsum("ij,i->j", self._scores, self._scores[:, position])
-        evidence = np.abs(products) / self._sizes / np.sqrt(max(1, known.sum()))
+        evidence = (
+            np.abs(self._products_with(position)) / self._sizes / np.sqrt(max(1, known.sum()))
+        )
         evidence[position] = 0
-        guides = np.argsort(-evidence, kind="stable")[:_MOST_GUIDES]
-        guides = guides[evidence[guides] ** 2 > 2 * np.log(evidence.size)]  # more than chance gives
+        guides = np.flatnonzero(evidence**2 > 2 * np.log(evidence.size))  # more than chance gives
+        guides = guides[np.argsort(-evidence[guides], kind="stable")[:_MOST_GUIDES]]
+        tables = [self._standardised(table, guides) for table in (self._x, x)]
         trends = [np.zeros(len(table)) for table in tables]
         if guides.size:
-            z = self._scores[:, guides][known]
+            z = tables[0][known]
             z -= z.mean(axis=0)
             target = self._x[known, position] / self._unit[position] - self._mean[position]
+            # einsum stays clear of BLAS, whose rounding depends on its threads.
             gram = np.einsum("ij,ik->jk", z, z) + _RIDGE * np.eye(guides.size)
             slopes = np.linalg.solve(gram, np.einsum("ij,i->j", z, target))
             for trend, table in zip(trends, tables, strict=True):
-                for slope, scores in zip(slopes, self._standardised(table, guides).T, strict=True):
+                for slope, scores in zip(slopes, table.T, strict=True):
                     trend += slope * scores
         return trends
+
+    def _products_with(self, position: int) -> Floats:
+        """Return the sums of each column's scores times this one's, worked out a block at a time."""
+        block, place = divmod(position, _BLOCK)
+        if block != self._block:
+            own = self._scores[:, block * _BLOCK : (block + 1) * _BLOCK]
+            self._block, self._products = block, own.T @ self._scores
+        return np.asarray(self._products[place])
 
     def _standardised(self, x: Floats, columns: Ints | slice) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):

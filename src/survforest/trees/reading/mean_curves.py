@@ -31,8 +31,8 @@ def mean_curves(
 
 def columns_for(forest_times: Floats, times: Floats) -> Ints32:
     """Return, for each of the forest's times, the first of `times` that is not before it."""
-    ends = np.concatenate(([0], forest_times.searchsorted(times, "right"), [forest_times.size]))
-    return np.arange(times.size + 1, dtype=np.int32).repeat(ends[1:] - ends[:-1])
+    ending = np.bincount(forest_times.searchsorted(times, "right"), None, forest_times.size + 1)
+    return ending[:-1].cumsum(dtype=np.int32)
 
 
 @kernel
