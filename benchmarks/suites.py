@@ -120,6 +120,17 @@ SUITES: dict[str, list[Race]] = {
     "predict": [
         _feature("risk, one row", "risk", "rott2", 100, *_PREDICTORS, SKSURV, rows=1),
         _feature("curve, one row", "curves", "rott2", 100, *_PREDICTORS, SKSURV, rows=1, times=100),
+        _feature(
+            "curve, one row, call after call",
+            "curves",
+            "rott2",
+            100,
+            *FAST,
+            SKSURV,
+            rows=1,
+            times=100,
+            calls=200,
+        ),
         _feature("risk, 100,000 rows", "risk", "rott2", 100, *_PREDICTORS, rows=100_000),
         _feature(
             "curves, 100,000 rows", "curves", "rott2", 100, *_PREDICTORS, rows=100_000, times=100

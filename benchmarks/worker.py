@@ -19,6 +19,7 @@ class Worker:
     def __init__(self, package: str) -> None:
         self.package = package
         self.task: Task
+        self.calls = 1
         self.result: Any = None
 
     def version(self) -> dict[str, Any]:
@@ -32,7 +33,7 @@ class Worker:
         make_task = getattr(module, task)
         if warm_up:
             make_task(Job(**warm_up)).run()
-        self.task = make_task(Job(**job))
+        self.task, self.calls = make_task(Job(**job)), job["options"].get("calls", 1)
         return {}
 
     def run(self) -> dict[str, Any]:
@@ -41,8 +42,9 @@ class Worker:
         compiles: list[float] = []
         with _noting_compiles(compiles):
             start = time.perf_counter()
-            self.result = self.task.run()
-            seconds = time.perf_counter() - start
+            for _ in range(self.calls):
+                self.result = self.task.run()
+            seconds = (time.perf_counter() - start) / self.calls
         return {"seconds": seconds, "compiled": bool(compiles)}
 
     def describe(self) -> dict[str, Any]:

@@ -128,3 +128,24 @@ def test_groups_of_which_some_are_left_out_whole():
     forest = sf.RandomSurvivalForest(3, min_leaf_rows=4, random_state=0)
     assert_trees_equal_twins(forest.fit(X, sf.Surv(time, status), groups=groups))
     assert forest.sampler_.n_units == 15
+
+
+@pytest.mark.parametrize("rule", ["logrank", "logrankscore"])
+@pytest.mark.parametrize("n_rows", [3_000, 65_536, 65_537])
+def test_few_cuts_in_nodes_where_32_bit_sums_are_coarsest(rule, n_rows):
+    rng = np.random.default_rng(n_rows)
+    X = rng.integers(0, 5, (n_rows, 3)).astype(float)
+    X[:, 1] = X[:, 0]
+    X[rng.integers(n_rows), 1] = 4  # its cuts all but tie with the first column's
+    y = sf.Surv(np.ceil(rng.exponential(3 + X[:, 0] / 50)), rng.random(n_rows) < 0.7)
+    forest = forest_with(rule, mtry=3, max_depth=2, sampling="none", random_state=0)
+    assert_trees_equal_twins(forest.fit(X, y))
+
+
+def test_a_shallow_tree_is_the_top_of_the_deep_one():
+    X, time, status = random_table(np.random.default_rng(0), 200, gaps=0.1)
+    forest = sf.RandomSurvivalForest(10, min_leaf_rows=3, random_state=0)
+    deep = forest.fit(X, sf.Surv(time, status)).apply(X)
+    shallow = forest.set_params(max_depth=3).fit(X, sf.Surv(time, status)).apply(X)
+    for own, other in zip(deep.T, shallow.T, strict=True):
+        assert len(set(zip(own, other, strict=True))) == len(set(own)) > len(set(other))

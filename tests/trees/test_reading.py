@@ -87,3 +87,15 @@ def test_nelson_aalen_survival(veteran):
     forest = sf.rsf("Surv(time, status) ~ .", veteran, ntree=10, survival="nelson-aalen")
     hazard = forest.predict_cumulative_hazard(veteran)
     np.testing.assert_array_equal(forest.predict_survival(veteran), np.exp(-hazard))
+
+
+@pytest.mark.parametrize("n_rows", [1, 7, 8, 45, 203])
+@pytest.mark.parametrize("leaf_size", [1, 12, 40, 300])
+def test_small_and_large_trees_route_any_number_of_rows(n_rows, leaf_size):
+    X, time, status = random_table(np.random.default_rng(3), 203, gaps=0.1)
+    forest = sf.RandomSurvivalForest(2, min_leaf_rows=leaf_size, random_state=0)
+    found = forest.fit(X, sf.Surv(time, status)).apply(X[:n_rows])
+    for (tree, _), numbers in zip(twin_trees(forest), found.T, strict=True):
+        leaves = [node for node in tree if node["predictor"] < 0]
+        for number, values in zip(numbers, forest.cohort_.x, strict=False):
+            assert leaves[number] is naive.leaf_of(tree, values)

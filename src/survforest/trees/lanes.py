@@ -2,8 +2,8 @@
 
 Numba vectorises long loops only. The split search works on many short rows, so it names the vector
 operations itself. LLVM turns them into whatever the processor has, with the same results
-everywhere. Lanes take + - * / == < <= > >= and, as truths, &. A plain number beside them takes their
-type, and stands for itself in every lane.
+everywhere. Lanes take + - * / == < <= > >= and, as truths, &. A plain number beside them takes
+their type, and stands for itself in every lane.
 """
 
 import operator

@@ -65,7 +65,7 @@ class Trends:
         return trends
 
     def _products_with(self, position: int) -> Floats:
-        """Return the sums of each column's scores times this one's, worked out a block at a time."""
+        """Return the sums of each column's scores times this one's, a block at a time."""
         block, place = divmod(position, _BLOCK)
         if block != self._block:
             own = self._scores[:, block * _BLOCK : (block + 1) * _BLOCK]

@@ -32,7 +32,7 @@ def mean_curves(
 def columns_for(forest_times: Floats, times: Floats) -> Ints32:
     """Return, for each of the forest's times, the first of `times` that is not before it."""
     ending = np.bincount(forest_times.searchsorted(times, "right"), None, forest_times.size + 1)
-    return ending[:-1].cumsum(dtype=np.int32)
+    return ending[:-1].cumsum().astype(np.int32)
 
 
 @kernel
