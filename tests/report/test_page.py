@@ -97,7 +97,10 @@ def test_no_patient_can_be_read_back(page, request):
     for svg in parse(written.path).xpath("//svg"):
         assert len(svg.xpath(".//use")) < 70
         for path in svg.xpath(".//path/@d"):
-            assert len(set(re.findall(r"[ML] (\S+)", path))) <= 100  # a smooth curve's grid
+            gaps = np.diff(np.unique(np.array(re.findall(r"[ML] (\S+)", path), float)))
+            if gaps.size >= 70:  # only a smooth curve, on an even grid of about a hundred points
+                steps = gaps / gaps.min()
+                assert steps.sum() < 110 and np.allclose(steps, steps.round(), atol=0.01)
 
 
 def test_a_spreadsheet_runs_no_cell(report):
