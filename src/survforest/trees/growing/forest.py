@@ -10,7 +10,8 @@ from survforest.dtypes import Array, Bools, Floats, Seeds
 from survforest.parallel import Progress, batches_of, run_batches, worker_count
 from survforest.resampling import Sampler
 from survforest.trees.growing.guide import Guide
-from survforest.trees.growing.tree import Grown, grow_trees, make_grown, make_work
+from survforest.trees.growing.output import Grown, copy_used, make_grown
+from survforest.trees.growing.tree import grow_trees, make_work
 from survforest.trees.layout import Leaves, Nodes, starts_of
 from survforest.trees.splitting.extras import make_extras
 from survforest.trees.splitting.settings import CONSERVE, Settings
@@ -109,23 +110,7 @@ def _grow_batch(job: _Job, batch: range) -> Grown:
     guide = job.guide._replace(root=job.guide.root[batch.start : batch.stop])
     while not grow_trees(table, job.sampler, job.settings, seeds, guide, search, extras, work, out):
         out = job.space.arrays[-1] = make_grown(job.batch_size, n_items, 4 * out.levels.size)
-
-    n_nodes = out.n_nodes[: seeds.size]
-    n_leaves = ((n_nodes + 1) // 2).sum()
-    lengths = {
-        ("n_nodes", "n_levels"): seeds.size,
-        ("predictor", "cut", "right", "missing_left", "size"): n_nodes.sum(),
-        ("levels",): out.n_levels[: seeds.size].sum(),
-        ("n_jumps",): n_leaves,
-        ("time", "cause", "deaths", "at_risk"): out.n_jumps[:n_leaves].sum(),
-    }
-    return Grown(
-        **{
-            name: getattr(out, name)[:used].copy()
-            for names, used in lengths.items()
-            for name in names
-        }
-    )
+    return copy_used(out, seeds.size)
 
 
 class _Pile:
