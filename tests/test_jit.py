@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from survforest import jit
-from survforest.trees import lanes
+from survforest.jit import lanes
 
 PROGRAM = """
-import pathlib, survforest.jit
-survforest.jit._SOURCE_ROOT = pathlib.Path.cwd()
+import pathlib, survforest.jit.cache
+survforest.jit.cache._SOURCE_ROOT = pathlib.Path.cwd()
 import survforest_top
 print(survforest_top.answer())
 """

@@ -12,6 +12,7 @@ import numpy as np
 from survforest.dtypes import Array, Bytes, Floats, Ints, Ints32, Seeds
 from survforest.errors import InputError
 from survforest.jit import inlined, kernel, subkernel
+from survforest.jit.lanes import pick
 
 SAMPLINGS = ("bootstrap", "subsample", "none")
 _SUBSAMPLE_SHARE = 0.632
@@ -108,7 +109,7 @@ def first_above(ascending: Array, count: int, value: float) -> int:
     first = 0
     while count > 1:
         half = count >> 1
-        first += half * (ascending[first + half - 1] <= value)
+        first += pick(ascending[np.uint64(first + half - 1)] <= value, half, 0)
         count -= half
     return first
 

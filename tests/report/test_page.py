@@ -100,7 +100,8 @@ def test_no_patient_can_be_read_back(page, request):
             gaps = np.diff(np.unique(np.array(re.findall(r"[ML] (\S+)", path), float)))
             if gaps.size >= 70:  # only a smooth curve, on an even grid of about a hundred points
                 steps = gaps[1:-1] / np.median(gaps)  # an end may be cut off at the plot's edge
-                assert steps.sum() < 110 and np.allclose(steps, steps.round(), atol=0.01)
+                assert steps.sum() < 110
+                assert np.allclose(steps, steps.round(), atol=0.01)
 
 
 def test_a_spreadsheet_runs_no_cell(report):

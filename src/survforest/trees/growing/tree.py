@@ -6,11 +6,11 @@ import numpy as np
 
 from survforest.dtypes import Array, Bools, Ints32, Seeds
 from survforest.jit import inlined, kernel
+from survforest.jit.lanes import pick
 from survforest.resampling import Sampler, draw_units, next_bits, uniform
 from survforest.trees.growing.guide import UNGUIDED, Guide, copy_split, still_stands
 from survforest.trees.growing.outcome_gaps import redraw_outcomes
 from survforest.trees.growing.output import Grown, cut_between, write_leaf, write_levels
-from survforest.trees.lanes import pick
 from survforest.trees.layout import LEAF
 from survforest.trees.splitting.extras import Extras
 from survforest.trees.splitting.search import find_split

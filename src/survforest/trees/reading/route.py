@@ -4,8 +4,8 @@ import numpy as np
 
 from survforest.dtypes import Array, Bytes, Floats, Ints32
 from survforest.jit import inlined, kernel, subkernel
+from survforest.jit.lanes import LANES, load, pick, store, where
 from survforest.resampling import first_above, is_out_of_bag
-from survforest.trees.lanes import LANES, load, pick, store, where
 from survforest.trees.layout import LEAF, Nodes
 
 EVERY_ROW = np.empty((0, 0), np.uint8)  # in place of the out-of-bag bits

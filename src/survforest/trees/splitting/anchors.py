@@ -8,7 +8,7 @@ import numpy as np
 
 from survforest.dtypes import Array, Floats, Ints32
 from survforest.jit import subkernel
-from survforest.trees.lanes import WIDE, lane, splat_wide, with_lane
+from survforest.jit.lanes import WIDE, lane, splat_wide, with_lane
 from survforest.trees.splitting.extras import Extras
 from survforest.trees.splitting.sweep import sum_error, sum_left
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from survforest.dtypes import Floats, Ints32, Seeds
 from survforest.jit import inlined
+from survforest.jit.lanes import pick
 from survforest.resampling import draw_into_place, uniform
-from survforest.trees.lanes import pick
 
 
 class Urn(NamedTuple):

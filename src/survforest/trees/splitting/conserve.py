@@ -6,7 +6,7 @@ import numpy as np
 
 from survforest.dtypes import Array, Floats, Ints32
 from survforest.jit import inlined, subkernel
-from survforest.trees.lanes import LANES, lane, load, maximum, splat, store
+from survforest.jit.lanes import LANES, lane, load, maximum, splat, store
 from survforest.trees.sorting import Sorter, key_of, position_of
 from survforest.trees.splitting.leaf_size import list_cuts
 from survforest.trees.splitting.settings import Cut, Settings, better_of

@@ -10,8 +10,7 @@ import numpy as np
 
 from survforest.dtypes import Array, Bools, Ints32, Seeds
 from survforest.jit import inlined, subkernel
-from survforest.resampling import bits_at, draw_into_place, first_above, next_bits, unit_interval
-from survforest.trees.lanes import (
+from survforest.jit.lanes import (
     LANES,
     greatest,
     least,
@@ -23,6 +22,7 @@ from survforest.trees.lanes import (
     store,
     where,
 )
+from survforest.resampling import bits_at, draw_into_place, first_above, next_bits, unit_interval
 from survforest.trees.table import MISSING
 
 _MOST_ORDERS = 8
@@ -69,15 +69,15 @@ def fill_gaps(
         observed = keys[index] != MISSING
         draws += max(items[index].weight, 0) * observed
         spare[index] = draws
-        donor_of[n_gaps] = index
+        donor_of[np.uint64(n_gaps)] = index
         n_gaps += not observed
     seed = next_bits(stream)
     for gap in range(n_gaps - 1, -1, -1):  # backwards, so that donors overwrite only used gaps
-        index = donor_of[gap]
+        index = np.uint32(donor_of[np.uint64(gap)])
         # The draw goes by row, so that a row's entry and exit get the same donor.
         share = unit_interval(bits_at(seed, row_of[items[index].place]))
-        donor_of[index] = first_above(spare, items.size, int(share * draws))
-        keys[index] = keys[donor_of[index]]
+        donor = np.uint64(first_above(spare, items.size, int(share * draws)))
+        donor_of[index], keys[index] = donor, keys[donor]
 
 
 @inlined
@@ -87,7 +87,7 @@ def list_distinct(keys: Ints32, count: int, skipped: int, distinct: Distinct) ->
     n_distinct, seen[skipped] = 0, True
     for index in range(count):
         key = np.uint32(keys[index])
-        values[n_distinct] = key
+        values[np.uint64(n_distinct)] = key
         n_distinct += 1 - seen[key]
         seen[key] = True
     seen[skipped] = False
@@ -122,7 +122,7 @@ def number_levels(keys: Ints32, count: int, distinct: Distinct, level_of: Ints32
     for level in range(n_levels):
         distinct.number[distinct.values[level]] = level
     for index in range(count):
-        level_of[index] = distinct.number[keys[index]]
+        level_of[index] = distinct.number[np.uint32(keys[index])]
     return n_levels
 
 
@@ -141,4 +141,4 @@ def random_order_keys(
     for level in range(n_levels - 1):
         draw_into_place(place_of, level, n_levels, stream)
     for index in range(count):
-        keys[index] = place_of[level_of[index]]
+        keys[index] = place_of[np.uint32(level_of[index])]

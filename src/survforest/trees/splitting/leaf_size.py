@@ -4,7 +4,7 @@ import numpy as np
 
 from survforest.dtypes import Array, Ints, Ints32
 from survforest.jit import inlined, subkernel
-from survforest.trees.lanes import LANES, greatest, load, maximum, splat
+from survforest.jit.lanes import LANES, greatest, load, maximum, splat
 from survforest.trees.sorting import Sorter, key_of, pair, position_of, sort_pairs
 from survforest.trees.splitting.settings import NO_KEY, Settings
 

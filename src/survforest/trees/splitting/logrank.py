@@ -6,7 +6,7 @@ import numpy as np
 
 from survforest.dtypes import Array, Floats, Ints32
 from survforest.jit import inlined
-from survforest.trees.lanes import pick
+from survforest.jit.lanes import pick
 from survforest.trees.sorting import Sorter, key_of, pair, position_of, sort_pairs
 from survforest.trees.splitting.leaf_size import keys_with_events
 from survforest.trees.splitting.screen import Ceilings

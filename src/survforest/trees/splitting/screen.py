@@ -18,7 +18,7 @@ import numpy as np
 
 from survforest.dtypes import Array, Floats, Floats32, Ints32
 from survforest.jit import inlined
-from survforest.trees.lanes import (
+from survforest.jit.lanes import (
     LANES,
     every,
     lane,

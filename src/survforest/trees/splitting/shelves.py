@@ -4,8 +4,8 @@ import numpy as np
 
 from survforest.dtypes import Array, Seeds
 from survforest.jit import inlined
+from survforest.jit.lanes import pick
 from survforest.resampling import below
-from survforest.trees.lanes import pick
 from survforest.trees.sorting import key_of
 from survforest.trees.splitting.conserve import scan_conserve
 from survforest.trees.splitting.extras import Extras

@@ -11,7 +11,7 @@ import numpy as np
 
 from survforest.dtypes import Array, Floats32, Ints32
 from survforest.jit import inlined
-from survforest.trees.lanes import (
+from survforest.jit.lanes import (
     WIDE,
     greatest,
     least,

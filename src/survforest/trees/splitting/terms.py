@@ -17,7 +17,7 @@ import numpy as np
 
 from survforest.dtypes import Array, Floats, Ints32
 from survforest.jit import inlined
-from survforest.trees.lanes import LANES, pick, splat, store
+from survforest.jit.lanes import LANES, pick, splat, store
 from survforest.trees.splitting.settings import LOGRANK
 
 NOISE = 1e-10  # V is a difference: below this share of its first term it is rounding error

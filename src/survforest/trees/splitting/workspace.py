@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survforest.dtypes import Array, Bools, Floats, Ints32
-from survforest.trees.lanes import WIDE
+from survforest.jit.lanes import WIDE
 from survforest.trees.sorting import Sorter, make_sorter
 from survforest.trees.splitting.candidates import Urn, make_urn
 from survforest.trees.splitting.divisions import make_level_sums
