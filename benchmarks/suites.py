@@ -100,6 +100,7 @@ def _on_all_cores(name: str, line: str, table: str, *goals: Goal) -> Race:
 
 
 _GRID = {"mtry": [2, 4, 8], "min_leaf_rows": [5, 10, 15, 20, 40]}
+_NODES = 8  # the column of rott2 that trees split on first, which is the slowest to vary
 _PREDICTORS = (*FAST, "grf", RFSRC)
 _RULES = {rule: {"model": {"splitrule": rule}} for rule in ("logrankscore", "conserve", "random")}
 _TABLE = "table.csv --time time --status status"
@@ -137,7 +138,16 @@ SUITES: dict[str, list[Race]] = {
         ),
     ],
     "explain": [
-        _feature("partial dependence", "dependence", "rott2", 100, "rftvc", RFSRC, points=25),
+        _feature(
+            "partial dependence",
+            "dependence",
+            "rott2",
+            100,
+            "rftvc",
+            RFSRC,
+            points=25,
+            column=_NODES,
+        ),
         _feature("SHAP, 200 rows", "shap", "rott2", 100, "comprisk", rows=200),
         Race(
             "importance",

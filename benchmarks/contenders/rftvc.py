@@ -52,10 +52,12 @@ def importance(job: Job) -> Task:
 
 def dependence(job: Job) -> Task:
     forest, x, y = _forest(job), job.train.x, _outcome(job.train)
-    values = np.linspace(x[:, -1].min(), x[:, -1].max(), job.options["points"])
-    last = x.shape[1] - 1
+    column = job.options["column"]
+    values = np.linspace(x[:, column].min(), x[:, column].max(), job.options["points"])
     return Task(
-        lambda: rftvc.inspection.hazard_effect(forest, x, y, feature=last, values=values, windows=1)
+        lambda: rftvc.inspection.hazard_effect(
+            forest, x, y, feature=column, values=values, windows=1
+        )
     )
 
 

@@ -125,9 +125,9 @@ def proximity(job: Job) -> Task:
 
 def dependence(job: Job) -> Task:
     forest = _forest(job)
-    last = forest.schema_.names[-1]
+    name = forest.schema_.names[job.options["column"]]
     return Task(
-        lambda: sf.dependence(forest, last, points=job.options["points"]),
+        lambda: sf.dependence(forest, name, points=job.options["points"]),
         lambda table: {"points": len(table)},
     )
 

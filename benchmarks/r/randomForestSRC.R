@@ -53,11 +53,11 @@ tasks <- list(
   },
   dependence = function(job) {
     forest <- fitted_once(job)
-    last <- tail(forest$xvar.names, 1)
-    ends <- range(job$train$x[, last])
+    name <- forest$xvar.names[job$options$column + 1]
+    ends <- range(job$train$x[, name])
     values <- seq(ends[1], ends[2], length.out = job$options$points)
     task(function() partial(
-      forest, partial.type = "mort", partial.xvar = last, partial.values = values,
+      forest, partial.type = "mort", partial.xvar = name, partial.values = values,
       partial.time = median(forest$time.interest)
     ))
   },

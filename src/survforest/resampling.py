@@ -1,4 +1,4 @@
-"""The random stream of one tree, and the sample of rows that it draws.
+"""Random streams, and the sample of rows that a tree draws from its own.
 
 In-bag counts are not stored: they come back from a tree's seed. NumPy does not promise the same
 stream in later versions, so the stream is SplitMix64 (Steele, Lea and Flood, 2014), pinned by a
@@ -54,16 +54,9 @@ def make_sampler(
     return Sampler(units.astype(np.int32), n_units, n_draws, sampling == "bootstrap", cumulative)
 
 
-def spawn_seeds(random_state: object, count: int) -> Seeds:
+def spawn_seeds(seed: int, count: int) -> Seeds:
     """Return one seed for each of `count` streams. A larger count only adds to the list."""
-    if isinstance(random_state, np.random.Generator | np.random.RandomState):
-        random_state = int.from_bytes(random_state.bytes(16), "little")
-    if random_state is not None and (
-        not isinstance(random_state, int | np.integer) or random_state < 0
-    ):
-        raise InputError(f"random_state is {random_state!r}. Give a whole number, 0 or more.")
-    entropy = None if random_state is None else int(random_state)
-    return np.random.SeedSequence(entropy).generate_state(count, np.uint64).astype(np.uint64)
+    return np.random.SeedSequence(seed).generate_state(count, np.uint64).astype(np.uint64)
 
 
 @inlined

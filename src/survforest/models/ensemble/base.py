@@ -8,7 +8,7 @@ import numpy as np
 
 from survforest.data.cohort import Cohort
 from survforest.data.limits import require_memory
-from survforest.data.settings import whole_number
+from survforest.data.settings import fixed_seed, whole_number
 from survforest.dtypes import Array, Bools, Bytes, Floats, Ints, Ints32, Seeds
 from survforest.errors import InputError
 from survforest.models.base import SurvivalModel
@@ -97,7 +97,7 @@ class TreeEnsemble(SurvivalModel):
         self.mtry_, self.min_leaf_rows_ = settings.mtry, settings.min_leaf_rows
         self.pools_leaves_ = settings.pooled
         self.times_ = time_grid(cohort.outcome)
-        self.seeds_ = spawn_seeds(params["random_state"], ntree)
+        self.seeds_ = spawn_seeds(fixed_seed(params["random_state"]), ntree)
         unordered = unordered_predictors(cohort.schema)
         table = make_table(
             cohort.x, unordered, cohort.outcome, cohort.groups, self.times_, self.n_jobs

@@ -19,14 +19,11 @@ from survforest.trees.splitting.settings import CONDITIONAL, RANDOM, Settings
 
 MOST_TREES = 1_000_000
 _MOST_DRAWS = 1 << 29  # the grower counts in 32 bits
-_MOST_CAUSES = 255
 _BYTES_A_LEAF, _BYTES_A_JUMP = 58, 13  # a leaf comes with two nodes
 
 
 def plan_settings(params: Mapping[str, Any], rule: int, cohort: Cohort) -> Settings:
     n_predictors = cohort.x.shape[1]
-    if cohort.outcome.n_causes > _MOST_CAUSES:
-        raise InputError(f"A forest takes at most {_MOST_CAUSES} causes. Merge the rare ones.")
 
     def count(name: str, low: int, default: int) -> int:
         value = params.get(name)

@@ -181,7 +181,7 @@ class TunedForest(SurvivalModel):
 
     def _fit(self, cohort: Cohort) -> None:
         """Settle how the rows that a forest keeps will be scored."""
-        self.horizon_ = None
+        self.horizon_, self.rows_ = None, cohort
         cause = cause_code(self.causes_, self.cause)
         if not self.events_by_cause_[cause - 1]:
             raise InputError(f"No row has the cause {self.cause!r}, so it cannot be scored.")
@@ -222,11 +222,11 @@ class TunedForest(SurvivalModel):
             if number == min(scores, key=lambda each: (scores[each].value, each)):
                 self.best_forest_, best = forest, score
             del forest  # only the best so far stays in memory while the next one grows
-        groups = self.best_forest_.cohort_.groups
+        self.best_forest_.rows_ = rows = vars(self).pop("rows_")
         self.cells_ = cells
         listed = [scores[number] for number in range(len(cells))]
         self.scores_ = np.array([score.value for score in listed])
-        self.difference_errors_ = np.array([(score - best).se(groups) for score in listed])
+        self.difference_errors_ = np.array([(score - best).se(rows.groups) for score in listed])
 
     def _state(self, include_data: bool) -> dict[str, Any]:
         return {

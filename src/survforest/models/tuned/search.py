@@ -59,6 +59,7 @@ def grow_and_score(search: Search, batch: range) -> tuple[int, Any, Score]:
             f"The cell {cell} leaves too few rows out of bag to be scored. Use more trees, and "
             'sampling="bootstrap" or "subsample".'
         )
+    forest.rows_ = None  # the caller has them, so a worker need not send them back
     return number, forest, score
 
 
