@@ -1,8 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
+from scipy.stats import t as student
 
 import survforest as sf
+from survforest.evaluate.splits import bootstrap_counts
 
 FORMULA = "Surv(time, status == 2) ~ age + sex + log(bili) + albumin + edema"
 
@@ -60,6 +63,16 @@ def test_copies_of_a_patient_do_not_narrow_the_intervals(cox, pbc):
     once = sf.validate(cox, pbc[312:], 1000, repeats=30)
     thrice = sf.validate(cox, pd.concat([pbc[312:]] * 3), 1000, groups="id", repeats=30)
     pd.testing.assert_frame_equal(once.table, thrice.table)
+
+
+def test_a_handful_of_groups_takes_the_intervals_further_into_the_samples(cox, pbc):
+    new = pbc[312:].assign(site=np.arange(106) % 6)
+    row = sf.validate(cox, new, 1000, groups="site", repeats=100).table.iloc[0]
+    counts = [bootstrap_counts(new.site.to_numpy(), 0, repeat) for repeat in range(100)]
+    samples = [cox.score(new, sample_weight=each) for each in counts]
+    tail = norm.cdf(student.ppf(0.025, 5) * np.sqrt(6 / 5))
+    limits = np.quantile(samples, [tail, 1 - tail])
+    np.testing.assert_allclose([row.c_index_lower, row.c_index_upper], limits)
 
 
 def test_the_default_horizon_stays_within_the_models_follow_up(pbc):

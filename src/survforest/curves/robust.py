@@ -4,7 +4,6 @@ A unit is a group, or a row where there are no groups.
 """
 
 import itertools
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -51,10 +50,11 @@ def curve_error(
     error = _jackknife_error(
         any_cause(outcome) if cause is None else outcome, weights, units, cause or 1
     )
-    valid = groups is None or np.unique(groups).size >= FEWEST_GROUPS
+    if groups is not None and np.unique(groups).size < FEWEST_GROUPS:
+        error.values[:] = np.nan
     if cause is None:  # as with Greenwood's, there is none once the curve reaches 0
-        valid &= risk_sets(outcome, weights).kaplan_meier().values > 0
-    return replace(error, values=np.where(valid, error.values, np.nan))
+        error.values[risk_sets(outcome, weights).kaplan_meier().values == 0] = np.nan
+    return error
 
 
 def _jackknife_error(outcome: "Outcome", weights: Floats, units: Ints, cause: int) -> StepCurve:

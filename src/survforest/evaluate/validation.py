@@ -1,6 +1,7 @@
 """How a fitted model does on another cohort."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from survforest.evaluate.tables import AT_A_TIME, OVERALL, assessment_tables
 from survforest.evaluate.tally import HeldOut, Tally
 from survforest.metrics.agreement import THRESHOLDS, Agreement
 from survforest.metrics.follow_up import FollowUp
-from survforest.metrics.paired import LEVEL
+from survforest.metrics.paired import jackknife_quantile
 from survforest.metrics.ranking import Concordance
 from survforest.models.base import SurvivalModel
 from survforest.parallel import Progress, batches_of, run_batches
@@ -128,9 +129,10 @@ def _bootstrap_limits(
     samples = np.concatenate(list(batches))
     usable = (np.isfinite(samples).mean(axis=0) >= 0.5) & (patient.max() > 0)
     limits = np.full((2, usable.size), np.nan)
-    tails = [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
     if usable.any():
-        limits[:, usable] = np.nanquantile(samples[:, usable], tails, axis=0)
+        # The spread of the samples is too small where the patients are few, so go further out.
+        tail = NormalDist().cdf(-jackknife_quantile(int(patient.max()) + 1))
+        limits[:, usable] = np.nanquantile(samples[:, usable], [tail, 1 - tail], axis=0)
     return limits
 
 

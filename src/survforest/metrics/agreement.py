@@ -10,7 +10,7 @@ import pandas as pd
 from survforest.data.outcome import Outcome
 from survforest.dtypes import Array, Bools, Floats, Ints
 from survforest.metrics.observed import walk_risk_groups, walk_thresholds, walk_windows
-from survforest.metrics.paired import Z, t_quantile
+from survforest.metrics.paired import Z, jackknife_quantile
 from survforest.metrics.slope import SlopeModel
 
 THRESHOLDS = np.arange(1, 100) / 100
@@ -175,10 +175,7 @@ class Agreement:
     @cached_property
     def _quantile(self) -> float:
         """How many standard errors an interval reaches: more where the groups are few."""
-        if self.patient is None:
-            return Z
-        df = int(self.patient.max())
-        return t_quantile(df) * float(np.sqrt(1 + 1 / df)) if df else np.nan
+        return Z if self.patient is None else jackknife_quantile(int(self.patient.max()) + 1)
 
     def _count_patients(self, rows: Bools) -> int:
         return int(rows.sum()) if self.patient is None else np.unique(self.patient[rows]).size

@@ -1,6 +1,7 @@
 """Intervals from each patient's share in a score, so that models are compared pair by pair."""
 
 import functools
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -49,7 +50,7 @@ class Score:
 
         se, df = self._spread(groups)
         se *= widening
-        reach = t_quantile(df) * se
+        reach = _t_quantile(df) * se
         with np.errstate(divide="ignore"):
             statistic = np.divide(abs(self.value), se) if self.value else 0 * se
         p = float(2 * stdtr(df, -statistic))
@@ -64,11 +65,16 @@ class Score:
 
 
 @functools.lru_cache
-def t_quantile(df: int) -> float:
-    """Return Student's quantile for LEVEL."""
+def _t_quantile(df: int) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(df, (1 + LEVEL) / 2))
+
+
+def jackknife_quantile(n_units: int) -> float:
+    """Return what takes the place of Z for an error from the spread of so many units."""
+    df = n_units - 1
+    return _t_quantile(df) * math.sqrt(n_units / df) if df else np.nan
 
 
 def mean_loss(losses: Floats, weights: Floats | None = None) -> Score:

@@ -20,8 +20,8 @@ class SlopeModel:
     """The rows are in order of time, with events first at a tie. Each case is one step."""
 
     def __init__(self, outcome: Outcome, survival: Floats, weights: Floats, cause: int) -> None:
-        time, is_competing = outcome.time, outcome.event & (outcome.status != cause) & (weights > 0)
-        self._cases = cases = np.flatnonzero((outcome.status == cause) & (weights > 0))
+        time, status = outcome.time, outcome.status * (weights > 0)
+        self._cases = cases = np.flatnonzero(status == cause)
         self._time, self._weights, self._z = time, weights, _log_hazards(survival, weights)
         self._first_at_risk = np.searchsorted(time, time[cases])
         self._tie_starts = np.unique(self._first_at_risk, return_index=True)[1]
@@ -31,7 +31,7 @@ class SlopeModel:
         # At each step of a tie, its cases have lost this share of their risk.
         self._gone = (np.arange(cases.size) - np.repeat(self._tie_starts, self._tie_sizes)) / sizes
         # After a competing event at T, a row stays at risk at t with weight G(t−)/G(T−).
-        self._competing = competing = np.flatnonzero(is_competing)
+        self._competing = competing = np.flatnonzero((status > 0) & (status != cause))
         self._followed = np.ones(time.size)
         if competing.size:
             self._followed = censoring_curve(outcome, weights).before(time)
@@ -41,13 +41,12 @@ class SlopeModel:
     def maximise(self) -> tuple[float, float]:
         """Return the slope and its information: NaN if there is no finite maximum."""
         z, weights = self._z, self._weights
-        powers, observed = (
-            weights * np.stack([np.ones_like(z), z, z * z]),
-            (weights * z)[self._cases].sum(),
-        )
         if not (z.any() and self._cases.size):
             return np.nan, np.nan
+        powers = weights * np.stack([np.ones_like(z), z, z * z])
+        observed = powers[1, self._cases].sum()
         longest = 2 / z.std()
+        # Steps are capped, and kept between the points known to lie on either side of the top.
         coef, low, high = min(1.0, longest / 2), -np.inf, np.inf
         with np.errstate(all="ignore"):
             for _ in range(_MOST_STEPS):

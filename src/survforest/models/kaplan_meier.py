@@ -121,7 +121,8 @@ class KaplanMeier(SurvivalModel):
     def _error(self, cause: int | None) -> StepCurve:
         """Return the standard error of survival, or of a cause's incidence."""
         if self._robust_errors is not None:
-            return StepCurve(self.unique_times_, self._robust_errors[cause or 0], 0.0)
+            which = cause if cause and self.causes_ else 0  # a lone cause errs as survival does
+            return StepCurve(self.unique_times_, self._robust_errors[which], 0.0)
         sets = self.risk_sets_
         return sets.greenwood_error() if cause is None else sets.incidence_error(cause)
 
@@ -131,7 +132,7 @@ class KaplanMeier(SurvivalModel):
         rows = self._cohort
         if rows is None or not needs_robust_errors(rows.weights, rows.groups):
             return None
-        causes = (None, *range(1, rows.outcome.n_causes + 1))
+        causes = (None, *range(1, len(self.causes_) + 1))
         return np.array(
             [curve_error(rows.outcome, rows.weights, rows.groups, c).values for c in causes]
         )
@@ -174,7 +175,7 @@ class KaplanMeier(SurvivalModel):
         counts = state.array("shown_at_risk", np.float64, shown.shape, low=0, finite=False)
         self._saved_at_risk, self._cohort = pd.Series(counts, shown), None
         if state.has("robust_errors"):
-            shape = (1 + len(events), times.size)
+            shape = (1 + len(self.causes_), times.size)
             self._robust_errors = state.array(
                 "robust_errors", np.float64, shape, low=0, finite=False
             )
