@@ -97,6 +97,12 @@ def test_wide_noise_claims_nothing(write):
     assert list(study.comparison.table.index[:3]) == ["Kaplan-Meier", "Ridge Cox", "Forest"]
 
 
+def test_predictors_picked_from_many_are_named_with_care(write):
+    _, text = write(FORMULA, simulate(150, 41, effect=2), models=["ridge"])
+    assert "leaned most on x0" in text
+    assert "With 41 to choose from, any of these may be there by chance." in text
+
+
 def test_weights_dates_interactions_and_the_bootstrap(write):
     table = simulate(80, 3)
     days = pd.to_timedelta((40 * table.pop("x0")).round(), unit="D")

@@ -22,6 +22,7 @@ from survforest.report.wording.voice import (
     the_model,
 )
 
+_MANY_PREDICTORS = 40  # at 1 in 20, a few useless ones then pass the check against chance
 _SMALLEST_CHANGE = 0.01  # in risk
 _MOSTLY_ONE_WAY = 0.7  # the change from end to end, as a share of the curve's range
 _WHY_NONE = "The predictors may carry little information, or the events may be too few to show it."
@@ -154,6 +155,8 @@ def _predictors(study: Study, voice: Voice) -> Answer:
             f"Of the predictors that passed a check against chance, t{text[1:]} It also ranked "
             f"{joined(doubtful, 4)} high, which did not pass but may still matter."
         )
+    if len(ranking) > _MANY_PREDICTORS:
+        text += f" With {len(ranking):,} to choose from, any of these may be there by chance."
     items = [
         _direction(name, explanation.dependence[name])
         for name in named
