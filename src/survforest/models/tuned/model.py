@@ -222,7 +222,7 @@ class TunedForest(SurvivalModel):
             if number == min(scores, key=lambda each: (scores[each].value, each)):
                 self.best_forest_, best = forest, score
             del forest  # only the best so far stays in memory while the next one grows
-        self.best_forest_.rows_ = rows = vars(self).pop("rows_")
+        self.best_forest_.rows_ = rows = self.__dict__.pop("rows_")
         self.cells_ = cells
         listed = [scores[number] for number in range(len(cells))]
         self.scores_ = np.array([score.value for score in listed])

@@ -73,7 +73,7 @@ def fill_gaps(
         n_gaps += not observed
     seed = next_bits(stream)
     for gap in range(n_gaps - 1, -1, -1):  # backwards, so that donors overwrite only used gaps
-        index = np.uint32(donor_of[np.uint64(gap)])
+        index = donor_of[np.uint64(gap)]
         # The draw goes by row, so that a row's entry and exit get the same donor.
         share = unit_interval(bits_at(seed, row_of[items[index].place]))
         donor = np.uint64(first_above(spare, items.size, int(share * draws)))
