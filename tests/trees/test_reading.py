@@ -99,3 +99,11 @@ def test_small_and_large_trees_route_any_number_of_rows(n_rows, leaf_size):
         leaves = [node for node in tree if node["predictor"] < 0]
         for number, values in zip(numbers, forest.cohort_.x, strict=False):
             assert leaves[number] is naive.leaf_of(tree, values)
+
+
+def test_the_same_times_are_read_afresh_after_another_fit():
+    X, time, status = random_table(np.random.default_rng(4), 60)
+    forest, y = sf.RandomSurvivalForest(5, random_state=0), sf.Surv(time, status)
+    expected = forest.fit(X, y).predict_survival(X, [0.5, 1])
+    forest.fit(X, sf.Surv(2 * time, status)).predict_survival(X, [0.5, 1])
+    assert forest.fit(X, y).predict_survival(X, [0.5, 1]).equals(expected)

@@ -33,6 +33,7 @@ class CombinedTrees(TreeEnsemble):
 
     leaf_risks_: Floats  # causes × leaves; only where leaves are averaged
     risk_weights_: Floats  # by time; only where leaves are pooled
+    latest_columns_: tuple[bytes, Ints32] | None = None
 
     def risk_reader(self, cause: int = 1) -> Reader:
         if self.pools_leaves_:
@@ -41,8 +42,7 @@ class CombinedTrees(TreeEnsemble):
 
     def curve_reader(self, times: Floats, kind: int) -> Reader:
         read = pooled_curves if self.pools_leaves_ else partial(mean_curves, most=self._most_jumps)
-        columns = columns_for(self.times_, times)
-        return partial(read, self.leaves_, columns, n_times=times.size, kind=kind)
+        return partial(read, self.leaves_, self._columns_for(times), n_times=times.size, kind=kind)
 
     def running_risks(self, x: Floats, bits: Bytes, cause: int) -> Iterator[Floats]:
         """Yield the rows' risks from the first tree, the first two, and so on."""
@@ -57,6 +57,13 @@ class CombinedTrees(TreeEnsemble):
             found = find_leaves(self.nodes_, columns, range(len(x)), bits, only)
             add_values(self.leaves_.start[tree:], self.leaf_risks_[cause - 1], found, sums, counts)
             yield sums / np.where(counts, counts, np.nan)
+
+    def _columns_for(self, times: Floats) -> Ints32:
+        """Keep the latest answer, since a service asks for the same times row after row."""
+        asked, latest = times.tobytes(), self.latest_columns_
+        if latest is None or latest[0] != asked:
+            latest = self.latest_columns_ = asked, columns_for(self.times_, times)
+        return latest[1]
 
     def _pooled_arguments(self, cause: int) -> tuple[Leaves, Floats, int]:
         return self.leaves_, self.risk_weights_, cause if self.causes_ else 0
