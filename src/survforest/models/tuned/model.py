@@ -140,8 +140,7 @@ class TunedForest(SurvivalModel):
         chosen = ", ".join(f"{name}={value!r}" for name, value in self.best_params_.items())
         close = int(self.near_best_.sum())
         notes = (
-            f"{close} of the other {len(results) - 1} cells are within two standard errors of the "
-            "winner.",
+            f"Other cells within two standard errors of the winner: {close} of {len(results) - 1}.",
             "The winner's out-of-bag scores are somewhat optimistic, since it was chosen by them. "
             "sf.compare tunes inside each resample and is not.",
         )
@@ -180,7 +179,7 @@ class TunedForest(SurvivalModel):
         cause_code(cohort.outcome.causes, self.cause)
 
     def _fit(self, cohort: Cohort) -> None:
-        """Settle how the rows that a forest keeps will be scored."""
+        """Settle how the rows that a forest keeps will be scored, and hold them for the winner."""
         self.horizon_, self.rows_ = None, cohort
         cause = cause_code(self.causes_, self.cause)
         if not self.events_by_cause_[cause - 1]:

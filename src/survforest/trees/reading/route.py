@@ -94,9 +94,10 @@ def _split_by_split(
             start = min(block, leaves.size - LANES)  # a row that is shown it twice stays put
             own, seen = load(leaves, start), load(values, start)
             step = where(own == first_leaf, on_left, 0)
-            step = (
-                where(seen > cut, step, 0) if missing_left else step - where(seen <= cut, step, 0)
-            )
+            if missing_left:  # a gap is neither above the cut nor at or below it
+                step = where(seen > cut, step, 0)
+            else:
+                step = step - where(seen <= cut, step, 0)
             store(leaves, start, own + step)
 
 

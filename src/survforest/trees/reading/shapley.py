@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survforest.dtypes import Floats, Ints
-from survforest.jit import inlined, kernel, subkernel
+from survforest.jit import inlined, kernel
 from survforest.trees.layout import LEAF, Nodes, starts_of
 from survforest.trees.reading.route import goes_left
 
@@ -113,21 +113,6 @@ def _measure(nodes: Nodes, splits: Ints, uses: Ints, depths: Ints, most_distinct
 
 @kernel
 def _walk(
-    nodes: Nodes,
-    plan: Plan,
-    leaf_start: Ints,
-    leaf_values: Floats,
-    columns: Floats,
-    first_tree: int,
-    end_tree: int,
-    path: _Path,
-    sums: Floats,
-) -> None:
-    _walk_trees(nodes, plan, leaf_start, leaf_values, columns, first_tree, end_tree, path, sums)
-
-
-@subkernel
-def _walk_trees(
     nodes: Nodes,
     plan: Plan,
     leaf_start: Ints,
