@@ -96,7 +96,7 @@ class Measure:
             return np.asarray(self.model.oob_risk_of(self.cause) * self._scale)
         model, forest, times = self.model, self.forest, self._times
         if model is not forest and self.kind == "time":
-            return np.asarray(model._area(model.oob_survival_of(model.grid_.times), self.time))
+            return np.asarray(model.oob_rmst_of(self.time))
         if model is not forest:
             return self._reduce(times, model.oob_survival_of(times))
         x, bits = forest.cohort_.x, forest.out_of_bag_bits_

@@ -8,6 +8,7 @@ their type, and stands for itself in every lane.
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 from llvmlite import ir
@@ -188,10 +189,14 @@ def where(typing: Any, truths: Any, if_true: Any, if_false: Any) -> Any:
     return lanes(truths, if_true, if_false), generate
 
 
+def _winner(symbol: str, lanes: _Lanes, builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(_compare(builder, symbol, lanes, left, right), left, right)
+
+
 def _picker(symbol: str, lanes: Any, other: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         _, left, right = _operands(context, builder, signature, args)
-        return builder.select(_compare(builder, symbol, lanes, left, right), left, right)
+        return _winner(symbol, lanes, builder, left, right)
 
     return lanes(lanes, other), generate
 
@@ -220,21 +225,14 @@ def _folder(lanes: Any, combine: Callable[[Any, Any, Any], Any]) -> Any:
     return (types.int64 if lanes.dtype == types.int32 else lanes.dtype)(lanes), generate
 
 
-def _extreme(symbol: str, lanes: Any) -> Any:
-    def combine(builder: Any, left: Any, right: Any) -> Any:
-        return builder.select(_compare(builder, symbol, lanes, left, right), left, right)
-
-    return _folder(lanes, combine)
-
-
 @_operation
 def least(typing: Any, lanes: Any) -> Any:
-    return _extreme("<", lanes)
+    return _folder(lanes, partial(_winner, "<", lanes))
 
 
 @_operation
 def greatest(typing: Any, lanes: Any) -> Any:
-    return _extreme(">", lanes)
+    return _folder(lanes, partial(_winner, ">", lanes))
 
 
 @_operation

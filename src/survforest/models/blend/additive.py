@@ -6,6 +6,7 @@ import numpy as np
 
 from survforest.curves.blas import one_blas_thread
 from survforest.curves.partial_likelihood import baseline_jumps
+from survforest.curves.steps import StepCurve
 from survforest.data.cohort import Cohort
 from survforest.data.schema import Schema
 from survforest.dtypes import Floats
@@ -40,7 +41,7 @@ class AdditiveCox(NamedTuple):
         coef = ridge.by_column(ridge.fit(weights[None], np.array([penalty])))[0]
         jumps = baseline_jumps(coef @ z, cohort.outcome, weights)
         event_times = np.unique(cohort.outcome.time[cohort.outcome.event])
-        baseline = np.cumsum(jumps)[np.searchsorted(event_times, times)]
+        baseline = StepCurve(event_times, np.cumsum(jumps), 0.0).at(times)
         by_fold = trial.by_column(trial.fit(training, np.full(FOLDS, penalty))) @ z[:, folds.sample]
         held_out = np.choose(folds.fold[folds.sample], by_fold)
         return AdditiveCox(basis.effects(coef), baseline, penalty), held_out

@@ -144,6 +144,9 @@ class BlendedForest(SurvivalModel):
     def oob_survival_of(self, times: Floats) -> Floats:
         return self._read(self._blend(*self._oob_members()), times)
 
+    def oob_rmst_of(self, horizon: float) -> Floats:
+        return self._area(self.oob_survival_of(self.grid_.times), horizon)
+
     def risk_from(self, curves: Floats, scores: Floats) -> Floats:
         """Return the risk of rows with these forest curves, at `grid_.times`, and Cox scores."""
         return -self._area(self._blend(curves, scores), self.last_time_)

@@ -172,10 +172,10 @@ class TreeEnsemble(SurvivalModel):
         self, x: Floats, read: Reader, bits: Bytes = EVERY_ROW, most_rows: int | None = None
     ) -> Array:
         """Return `read` of every row's leaves, or of those in the trees that `bits` marks."""
-        if len(x) <= 1:
-            return read(find_leaves(self.nodes_, as_columns(x), range(len(x)), bits))
-        blocks = self.row_blocks(len(x), most_rows)
+        blocks = self.row_blocks(len(x), most_rows) if len(x) > 1 else []
         job = partial(find_leaves, self.nodes_, as_columns(x), out_of_bag=bits), read
+        if len(blocks) <= 1:
+            return _read_block(job, range(len(x)))
         parts = run_batches(
             _read_block, job, blocks, n_jobs=self.n_jobs, progress=self.progress, label="Predicting"
         )

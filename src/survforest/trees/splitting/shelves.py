@@ -40,12 +40,8 @@ def set_ceiling(
 
     `filled` starts at 0 in each node. Return its new value.
     """
-    trial, keys, terms, sweep = (
-        search.shelves[shelf],
-        search.keys[shelf],
-        search.terms,
-        search.sweep,
-    )
+    trial, keys = search.shelves[shelf], search.keys[shelf]
+    terms, sweep = search.terms, search.sweep
     count, has_entry = items.size, extras is not None and extras.has_entry
     n_cuts = min(high - low, count)
     swept = is_worth_sweeping(n_cuts, draws, settings.mtry) and not has_entry

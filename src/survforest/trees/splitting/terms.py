@@ -53,9 +53,7 @@ def fill_terms(items: Array, rule: int, terms: Terms) -> int:
         last_slot = -1
         for index in range(items.size):
             item = items[index]
-            gone_before[np.uint64(n_times + 1)] = (
-                weight  # stands only if this item opens a new time
-            )
+            gone_before[np.uint64(n_times + 1)] = weight  # stands only if this item opens a time
             n_times += pick(item.slot != last_slot, min(item.status, 1), 0)
             dead += pick(item.status == cause + 1, item.weight, 0)
             time_of[index], event_bits[index] = n_times, -min(item.status, 1)
